@@ -68,9 +68,10 @@ class Turbulence:
     def fluxes(self, states: Array) -> Array:
         """Return the ion and electron heat flux of n states, (n, 2), in gyro-Bohm units."""
         rows = np.concatenate([self.operator.potential[None], self.operator.pressures])
-        fields = (rows.transpose(2, 3, 0, 1) @ states.transpose(3, 5, 4, 2, 0, 1).reshape(
-            len(_INDEX), len(_INDEX), 4, -1
-        )).reshape(-1, 3, 2, len(states), 2)
+        fields = (
+            rows.transpose(2, 3, 0, 1)
+            @ states.transpose(3, 5, 4, 2, 0, 1).reshape(len(_INDEX), len(_INDEX), 4, -1)
+        ).reshape(-1, 3, 2, len(states), 2)
         phi, pressures = fields[:, :1], fields[:, 1:]
         # The radial velocity is −∂_y φ.
         carried = pressures[:, :, 1] * phi[:, :, 0] - pressures[:, :, 0] * phi[:, :, 1]

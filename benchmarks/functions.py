@@ -1,0 +1,112 @@
+"""Test functions of the uncertainty quantification literature, with their inputs. Each maps (n, d) to (n,)."""
+
+from itertools import combinations
+
+import numpy as np
+
+import fewruns as fr
+
+
+def uniform(*limits):
+    return fr.Inputs({f"x{i + 1}": fr.Uniform(*pair) for i, pair in enumerate(limits)})
+
+
+def cube(dimension):
+    return uniform(*[(0, 1)] * dimension)
+
+
+def ishigami(x):
+    return np.sin(x[:, 0]) * (1 + x[:, 2] ** 4 / 10) + 7 * np.sin(x[:, 1]) ** 2
+
+
+def borehole(x, radius=3698.3):
+    well, upper, upper_head, lower, lower_head, length, conductivity = x.T
+    log = np.log(radius / well)
+    resistance = log * (1 + upper / lower) + 2 * length * upper / (well**2 * conductivity)
+    return 2 * np.pi * upper * (upper_head - lower_head) / resistance
+
+
+def wing(x):
+    area, fuel, aspect, sweep, pressure, taper, thickness, load, weight, paint = x.T
+    cosine = np.cos(sweep * np.pi / 180)
+    factors = [area, fuel, aspect / cosine**2, pressure, taper, 100 * thickness / cosine, load * weight]
+    return 0.036 * np.exp([0.758, 0.0035, 0.6, 0.006, 0.04, -0.3, 0.49] @ np.log(factors)) + area * paint
+
+
+def otl(x):
+    base1, base2, feedback, collector1, collector2, gain = x.T
+    load = gain * (collector2 + 9)
+    voltage = 12 * base2 / (base1 + base2) + 0.74 * (1 + feedback / collector1)
+    return (voltage * load + 11.35 * feedback) / (load + feedback)
+
+
+def piston(x):
+    mass, area, volume, spring, pressure, ambient, filling = x.T
+    gas = pressure * volume * ambient / filling
+    force = pressure * area + 19.62 * mass - spring * volume / area
+    filled = area * (np.sqrt(force**2 + 4 * spring * gas) - force) / (2 * spring)
+    return 2 * np.pi * np.sqrt(mass / (spring + gas * (area / filled) ** 2))
+
+
+def morris(x):
+    w = 2 * x - 1
+    w[:, 2:7:2] = 2.2 * x[:, 2:7:2] / (x[:, 2:7:2] + 0.1) - 1
+    signs = (-1.0) ** np.arange(1, 21)
+    pairs = np.outer(signs, signs)
+    pairs[:6, :6] = -15
+    triples = sum(w[:, i] * w[:, j] * w[:, k] for i, j, k in combinations(range(5), 3))
+    linear = 20 * w[:, :10].sum(axis=1) + w[:, 10:] @ signs[10:]
+    return linear + np.sum(w @ np.triu(pairs, 1) * w, axis=1) - 10 * triples + 5 * np.prod(w[:, :4], axis=1)
+
+
+def hundred(x):
+    share, c = np.linspace(0.01, 1, 100), x.T
+    pairs = c[0] * c[1] ** 2 + c[1] * c[3] - c[2] * c[4] + c[50] + c[49] * c[53] ** 2
+    return 3 + (x**3 - 5 * x) @ share + np.log((x**2 + x**4) @ share / 3) + pairs
+
+
+G_WEIGHTS = np.array([0, 1, 4.5, 9, 99, 99, 99, 99])
+
+
+def sobol_g(x):
+    return np.prod((np.abs(4 * x - 2) + G_WEIGHTS) / (1 + G_WEIGHTS), axis=1)
+
+
+def friedman(x):
+    return 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]
+
+
+def ridge(x):
+    return np.cos(1 + 2 * np.sum(x / np.arange(1, 9), axis=1))
+
+
+def stiff(x):
+    """A heat flux over the unit cube: a floor below a critical gradient, and steep growth above it."""
+    te, ti, dte, dti = 0.6 + 0.8 * x[:, :4].T
+    shift = sum(
+        weight * (column - 0.5) for weight, column in zip((0.8, 0.5, 0.3, 0.15), x.T[4:], strict=False)
+    )
+    drive = 0.15 * np.logaddexp(0, (6 * dti / ti - 3 - 3 * ti / te - shift) / 0.15)
+    return ti**1.5 * (0.05 * dte + (0.7 + 0.3 * dte) * drive**1.5)
+
+
+def stiff_error(flux):
+    return 0.002 + 0.05 * flux
+
+
+BOREHOLE_LIMITS = (63070, 115600), (990, 1110), (63.1, 116), (700, 820), (1120, 1680), (9855, 12045)
+WING_LIMITS = (150, 200), (220, 300), (6, 10), (-10, 10), (16, 45), (0.5, 1), (0.08, 0.18), (2.5, 6)
+PISTON_LIMITS = (30, 60), (0.005, 0.02), (0.002, 0.01), (1000, 5000), (9e4, 1.1e5), (290, 296), (340, 360)
+
+PROBLEMS = {
+    "ishigami": (ishigami, uniform(*[(-np.pi, np.pi)] * 3)),
+    "borehole": (borehole, fr.Inputs({"well": fr.Normal(0.1, 0.0161812), **uniform(*BOREHOLE_LIMITS)})),
+    "wing": (wing, uniform(*WING_LIMITS, (1700, 2500), (0.025, 0.08))),
+    "otl": (otl, uniform((50, 150), (25, 70), (0.5, 3), (1.2, 2.5), (0.25, 1.2), (50, 300))),
+    "piston": (piston, uniform(*PISTON_LIMITS)),
+    "morris": (morris, cube(20)),
+    "hundred": (hundred, uniform(*[(1, 2)] * 19, (1, 3), *[(1, 2)] * 80)),
+    "sobol_g": (sobol_g, cube(8)),
+    "friedman": (friedman, cube(10)),
+    "ridge": (ridge, cube(8)),
+}

@@ -1,0 +1,44 @@
+"""Digests of the parts of a model, and a guard against their changing under a running study."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from fewruns.errors import InputError
+
+
+def digest(*parts: object) -> str:
+    """Return a short digest of values whose text does not depend on the process."""
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    """Return a short digest of a file's content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+class Unchanged:
+    """Files that workers read for themselves, as they were when the model was made."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._seen = {path: (_stamp(path), file_digest(path)) for path in paths}
+
+    def __getitem__(self, path: Path) -> str:
+        return self._seen[path][1]
+
+    def check(self) -> None:
+        """Refuse to go on with a file that has been edited."""
+        for path, (stamp, content) in self._seen.items():
+            if not path.exists() or (_stamp(path) != stamp and file_digest(path) != content):
+                raise InputError(
+                    f"{path} changed while the study ran, and later runs would be of another model. "
+                    "Put it back and run again. A code that writes to this file needs its own copy: list it under templates."
+                )
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

@@ -1,0 +1,139 @@
+"""The files that a run's folder needs before its program starts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+from fewruns.campaign.digests import Unchanged, digest
+from fewruns.campaign.external.templates import Namelist, Text
+from fewruns.campaign.python.identity import code_identity
+from fewruns.campaign.python.reference import summary
+from fewruns.campaign.python.signature import Signature
+from fewruns.errors import InputError, RunError, did_you_mean
+from fewruns.inputs.joint import Inputs
+from fewruns.tables.follower import read_text
+
+_TEMPLATE_SUFFIXES = (".j2", ".jinja", ".template", ".tmpl")
+_MOST_FILES = 20_000
+
+
+class Deck:
+    """Filled-in files, links to fixed ones, and a `writer`'s work. Paths are relative to `directory`."""
+
+    def __init__(
+        self,
+        directory: Path,
+        templates: Sequence[str | os.PathLike[str]],
+        namelists: Sequence[str | os.PathLike[str]] | Mapping[str, Mapping[str, str]],
+        files: Sequence[str | os.PathLike[str]],
+        writer: Callable[..., Any] | None,
+        outputs: Collection[str],
+    ) -> None:
+        self._directory = directory
+        self.filled: dict[str, Text | Namelist] = {}
+        self._modes: dict[str, int] = {}
+        for given in templates:
+            source, target = self._locate(given, "template")
+            target = target.removesuffix(source.suffix) if source.suffix in _TEMPLATE_SUFFIXES else target
+            self.filled[target], self._modes[target] = (
+                Text(read_text(source), f"the template {given}"),
+                source.stat().st_mode,
+            )
+        for given in namelists:
+            source, target = self._locate(given, "namelist")
+            places = namelists[str(given)] if isinstance(namelists, Mapping) else None
+            self.filled[target] = Namelist(source, places, f"the namelist {given}")
+        self.links = {
+            target: source
+            for given in files
+            for target, source in self._links(given, outputs)
+            if target not in self.filled
+        }
+        for name in set(outputs) & {*self.filled, *self.links}:
+            raise InputError(
+                f"{name} is an output, and also a file that each run is given, so an old result could pass for new. Remove it from files and templates."
+            )
+        self._unchanged = Unchanged(self.links.values())
+        self._writer, self._signature = writer, writer and Signature(writer)
+
+    def _locate(self, given: str | os.PathLike[str], what: str) -> tuple[Path, str]:
+        """Return a file, and its name in a run's folder: the same, or its last part if it lies elsewhere."""
+        path = PurePath(given)
+        source = Path(os.path.normpath(self._directory / path))
+        if not source.exists() or (what != "file" and not source.is_file()):
+            near = [each.name for each in source.parent.iterdir()] if source.parent.is_dir() else []
+            raise InputError(f"the {what} {source} is not there.{did_you_mean(source.name, near)}")
+        return source, source.name if path.is_absolute() or ".." in path.parts else str(path)
+
+    def _links(self, given: str | os.PathLike[str], outputs: Collection[str]) -> Iterator[tuple[str, Path]]:
+        """A folder is rebuilt with a link for each file, so that what a run adds to it stays its own."""
+        source, target = self._locate(given, "file")
+        if source.is_file():
+            yield target, source
+        for count, path in enumerate(source.rglob("*") if source.is_dir() else ()):
+            if count > _MOST_FILES or path.name == "_fewruns":
+                raise InputError(
+                    f"{source} holds results, or over {_MOST_FILES:,} files. List only those that a run needs."
+                )
+            name = str(target / path.relative_to(source))
+            if path.is_file() and name not in outputs and "__pycache__" not in path.parts:
+                yield name, path
+
+    def names(self, inputs: Inputs) -> dict[str, set[str]]:
+        """Return the names that each part uses."""
+        for each in self.filled.values():
+            if isinstance(each, Namelist):
+                each.place([*inputs, "seed"])
+        used = {each.what: set(each.names) for each in self.filled.values()}
+        if self._signature:
+            self._signature.check(inputs, takes_all=False)
+            taken = set(self._signature.names) & {*inputs, "seed"}
+            used["the writer"] = taken | set(inputs) if self._signature.takes_any else taken
+        return used
+
+    def identity(self) -> dict[str, str]:
+        """Return a digest of each part."""
+        parts = {
+            f"the template {name}": digest(each.source, sorted(each.names))
+            for name, each in self.filled.items()
+        }
+        parts |= {f"the file {name}": self._unchanged[source] for name, source in self.links.items()}
+        return parts | (code_identity(self._writer, "the writer") if self._writer else {})
+
+    def link(self, folder: Path) -> None:
+        """Make the links, or renew those that a move has broken."""
+        self._unchanged.check()
+        for name, source in self.links.items():
+            link = _with_parent(folder, name)
+            if link.is_symlink():
+                link.unlink()
+            if not link.exists():
+                link.symlink_to(source)
+
+    def write(self, folder: Path, arguments: Mapping[str, Any], seed: int) -> None:
+        """Prepare an empty folder."""
+        self.link(folder)
+        for name, each in self.filled.items():
+            path = _with_parent(folder, name)
+            path.write_text(each.render({**arguments, "seed": seed}), encoding="utf-8")
+            if self._modes.get(name, 0) & 0o100:
+                path.chmod(0o755)
+        if self._writer and self._signature:
+            try:
+                written = self._writer(**self._signature.keywords(arguments, seed, folder))
+            except (OSError, InputError):
+                raise
+            except Exception as error:
+                raise RunError(f"the writer raised {summary(error)}.") from error
+            for name, text in written.items() if isinstance(written, Mapping) else ():
+                _with_parent(folder, name).write_text(text, encoding="utf-8")
+
+
+def _with_parent(folder: Path, name: str) -> Path:
+    path = folder / name
+    if path.parent != folder:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return path

@@ -1,0 +1,191 @@
+"""One start of a program, which a later driver can take over.
+
+A few lines of shell stand between us and the program. They hold it back until its process number is on
+disk, and write its exit status when it ends. So whenever the driver dies, the folder tells what happened.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import psutil
+
+from fewruns.campaign.lease import SILENCE, identify, is_local, is_running
+from fewruns.campaign.record import OWN, STDERR, STDOUT, RunFolder
+from fewruns.files import write_json
+
+_MARK = "FEWRUNS_LAUNCH"  # in the environment of all descendants, also those that leave the process group
+# The status overwrites a file that exists, which works on a full disk.
+_WRAPPER = f"""read -r go || exit
+signalled=0
+trap signalled=1 HUP INT QUIT TERM USR1 USR2 XCPU
+"$@" </dev/null
+echo $? $signalled 1<>{OWN}/exit"""
+# Behind a launcher, which may wait long for its nodes, this shows when the program itself starts.
+_ANNOUNCE = ["/bin/sh", "-c", f': >{OWN}/started; exec "$@"', "sh"]
+
+
+class Launch:
+    """`state` is kept in launch.json: who the wrapper is, and what the supervisor has noted."""
+
+    def __init__(
+        self, folder: RunFolder, state: dict[str, Any], child: subprocess.Popen[bytes] | None = None
+    ) -> None:
+        self._folder, self.state, self._child = folder, state, child
+        self._exited = threading.Event()
+        if child is not None:
+            threading.Thread(target=lambda: (child.wait(), self._exited.set()), daemon=True).start()
+
+    @classmethod
+    def start(
+        cls,
+        folder: RunFolder,
+        launcher: Sequence[str],
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        *,
+        announce: bool,
+        **notes: Any,
+    ) -> Launch:
+        """Start a program in the folder, in a session of its own."""
+        (folder.own / "launch.json").unlink(missing_ok=True)
+        (folder.own / "started").unlink(missing_ok=True)
+        (folder.own / "exit").write_text(" " * 16)
+        mark = os.urandom(8).hex()
+        with (folder.path / STDOUT).open("ab") as stdout, (folder.path / STDERR).open("ab") as stderr:
+            with contextlib.suppress(OSError):  # some cluster file systems have no locks
+                fcntl.flock(stdout, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            child = subprocess.Popen(
+                ["/bin/sh", "-c", _WRAPPER, "sh", *launcher, *(_ANNOUNCE if announce else ()), *argv],
+                cwd=folder.path,
+                env={**os.environ, "PWD": str(folder.path), **environment, _MARK: mark},
+                stdin=subprocess.PIPE,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+                bufsize=0,
+            )
+        launch = cls(
+            folder, {**identify(child.pid), "mark": mark, "at": time.time(), "announces": announce}, child
+        )
+        with child.stdin as gate:  # type: ignore[union-attr]
+            launch.note(folder=folder.path.stat().st_ino, **notes)
+            gate.write(b"\n")
+        return launch
+
+    @classmethod
+    def find(cls, folder: RunFolder) -> Launch | None:
+        """Return the latest launch in a folder, running or not."""
+        try:
+            return cls(folder, json.loads((folder.own / "launch.json").read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def note(self, **notes: Any) -> None:
+        """Keep facts for a later driver."""
+        self.state |= notes
+        write_json(self._folder.own / "launch.json", self.state, durable=False)
+
+    @property
+    def _reachable(self) -> bool:
+        return is_local(self.state) and self.state["folder"] == self._folder.path.stat().st_ino
+
+    @property
+    def is_child(self) -> bool:
+        """Whether this process started it."""
+        return self._child is not None
+
+    def lasted(self) -> float:
+        """Return how long it went on writing."""
+        return float(self._last_change() - self.state["at"])
+
+    def _last_change(self) -> float:
+        return max(
+            path.lstat().st_mtime
+            for path in self._folder.path.rglob("*")
+            if self._folder.own not in (path, *path.parents)
+        )
+
+    def seconds(self) -> float:
+        """Return how long the program has run, not counting a launcher's wait."""
+        if not self.state["announces"]:
+            return float(time.time() - self.state["at"])
+        if "began" not in self.state and (self._folder.own / "started").exists():
+            self.note(began=time.time())
+        return float(time.time() - self.state.get("began", time.time()))
+
+    def exit_status(self) -> tuple[int, bool] | None:
+        """Return the exit status and whether a signal came; None if the wrapper was killed or still runs."""
+        words = (self._folder.own / "exit").read_text().split()
+        return (int(words[0]), words[1] == "1") if len(words) == 2 else None
+
+    def wait(self, seconds: float) -> bool:
+        """Wait a while, and say whether the program and all that it started have ended."""
+        deadline = time.monotonic() + seconds
+        if self._child is not None and not self._exited.wait(seconds):
+            return False
+        while self._alive():
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.05)
+        return True
+
+    def _alive(self) -> bool:
+        if not self._reachable:  # out of sight, it counts as dead once its files rest
+            return (
+                self.exit_status() is None
+                and not is_local(self.state)
+                and abs(time.time() - self._last_change()) < SILENCE
+            )
+        if self._child is None and is_running(self.state):
+            return True
+        try:
+            os.killpg(self.state["pid"], 0)
+        except (ProcessLookupError, PermissionError):
+            if not self._log_is_held():
+                return False
+        return bool(self._processes())
+
+    def _log_is_held(self) -> bool:
+        """Say whether some process still has the program's standard output."""
+        try:
+            with (self._folder.path / STDOUT).open("ab") as log:
+                fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def _processes(self) -> list[psutil.Process]:
+        """Return the launch's living processes. A group's number is trusted only while we know it for ours."""
+        ours = self._child is not None or is_running(self.state)
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                member = (ours and os.getsid(process.pid) == self.state["pid"]) or process.environ().get(
+                    _MARK
+                ) == self.state["mark"]
+                if member and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+    def send(self, number: signal.Signals) -> None:
+        """Signal the program and all that it started."""
+        for process in self._processes() if self._reachable else ():
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(number)
+
+    def end(self, number: signal.Signals, grace: float) -> None:
+        """Signal the program, and kill what is left of it after `grace` seconds."""
+        self.send(number)
+        while not self.wait(grace):
+            self.send(signal.SIGKILL)
+            grace = 0.2

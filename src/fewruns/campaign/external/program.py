@@ -1,0 +1,210 @@
+"""The description of an external program, and the checks that come before any run."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewruns.arrays import check_count
+from fewruns.campaign.digests import digest, file_digest
+from fewruns.campaign.durations import seconds
+from fewruns.campaign.external.command import Command
+from fewruns.campaign.external.deck import Deck
+from fewruns.campaign.external.run import ProgramRun, Settings
+from fewruns.campaign.external.sources import Source
+from fewruns.campaign.external.templates import Text
+from fewruns.campaign.model import Job, Outcome
+from fewruns.campaign.python.identity import code_identity
+from fewruns.errors import InputError, check_choice, did_you_mean, listing
+from fewruns.inputs.joint import Inputs
+
+Paths = Sequence[str | os.PathLike[str]]
+
+_SCRIPTS = (".py", ".sh", ".jl", ".pl", ".r", ".m")
+_LONGEST_PREVIEW = 1 << 20
+
+
+class Program:
+    """An external program as a model. Each run has a folder of its own, in which `command` starts.
+
+    `outputs` maps names to a `Source`, or to its keywords. The inputs reach the program as `{{ name }}` in
+    `templates`, `command` and `environment`; in `namelists`; or through a `writer`, which takes them and
+    `folder` by keyword. `files` are linked into each folder. Paths are relative to `directory`.
+
+    When the stop rule is met, the program is ended by making its `stop_file` or else by `stop_signal`,
+    and killed if it has not gone after `stop_timeout`. `restart` goes on from its checkpoint; with
+    `live=False` the rule is checked only between launches. `launcher` goes before both commands, and
+    `timeout` limits each launch.
+    """
+
+    def __init__(
+        self,
+        command: str | Sequence[str],
+        *,
+        outputs: Mapping[str, Source | Mapping[str, Any]],
+        templates: Paths = (),
+        namelists: Paths | Mapping[str, Mapping[str, str]] = (),
+        files: Paths = (),
+        writer: Callable[..., Any] | None = None,
+        environment: Mapping[str, Any] | None = None,
+        restart: str | Sequence[str] | None = None,
+        launcher: str | Sequence[str] | None = None,
+        timeout: str | float | None = None,
+        retries: int = 0,
+        live: bool = True,
+        stop_file: str | None = None,
+        stop_signal: str = "TERM",
+        stop_timeout: str | float | None = None,
+        directory: str | os.PathLike[str] = ".",
+    ) -> None:
+        if not outputs:
+            raise InputError(
+                'a program needs outputs that say where its results are, such as y = { file = "out.json", key = "y" }.'
+            )
+        sources = {name: _source(name, given) for name, given in outputs.items()}
+        self._directory = Path(directory).resolve()
+        signal_name = stop_signal.upper().removeprefix("SIG")
+        check_choice(
+            "stop_signal", signal_name, ("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "XCPU", "KILL")
+        )
+        self.retries = check_count("retries", retries, least=0)
+        self.seeded = False
+        self.outputs = list(sources)
+        self.traces = any(s.time is not None for s in sources.values()) or (
+            None if any(s.reader for s in sources.values()) else False
+        )
+        self._settings = Settings(
+            deck=Deck(
+                self._directory,
+                _listed(templates),
+                _listed(namelists),
+                _listed(files),
+                writer,
+                {s.file for s in sources.values()},
+            ),
+            command=Command(command, "command"),
+            restart=None if restart is None else Command(restart, "restart"),
+            launcher=[
+                os.path.expandvars(word)
+                for word in (shlex.split(launcher) if isinstance(launcher, str) else launcher or ())
+            ],
+            environment={
+                key: Text(str(value), f"environment.{key}") for key, value in (environment or {}).items()
+            },
+            sources=sources,
+            timeout=None if timeout is None else seconds("timeout", timeout),
+            live=live and self.traces is not False,
+            stop_file=stop_file,
+            stop_signal=signal.Signals[f"SIG{signal_name}"],
+            stop_timeout=(60.0 if stop_file else 10.0)
+            if stop_timeout is None
+            else seconds("stop_timeout", stop_timeout),
+        )
+
+    def check(self, inputs: Inputs) -> None:
+        settings = self._settings
+        used = settings.deck.names(inputs) | {"command": settings.command.names}
+        used |= {text.what: set(text.names) for text in settings.environment.values()}
+        everywhere = set().union(*used.values())
+        for what, names in (
+            used | {"restart": settings.restart.names if settings.restart else set()}
+        ).items():
+            for name in sorted(names - {*inputs, "seed"}):
+                raise InputError(
+                    f'{what} uses "{name}", which is not an input.{did_you_mean(name, inputs)} The inputs are {listing(inputs)}.'
+                )
+        if unused := [name for name in inputs if name not in everywhere]:
+            raise InputError(
+                f"no template, namelist, command or writer uses {listing(unused)}, so it could have no effect. Write {{{{ {unused[0]} }}}} where its value belongs, or remove the input."
+            )
+        self.seeded = "seed" in everywhere
+        for command in filter(None, (settings.command, settings.restart)):
+            self._check_can_start(command)
+        first = inputs.arguments(inputs.at_scores(np.zeros((1, len(inputs.varying))))[0]) | {"seed": 1}
+        for each in settings.deck.filled.values():
+            each.render(first)
+
+    def _check_can_start(self, command: Command) -> None:
+        deck, program = self._settings.deck, command.program
+        given = {*deck.links, *deck.filled}
+        outputs = {source.file for source in self._settings.sources.values()}
+        for word in command.words:
+            name = os.path.normpath(word)
+            is_code = (word == program and "/" in word) or name.lower().endswith(_SCRIPTS)
+            if (
+                is_code
+                and not Path(name).is_absolute()
+                and name not in given | outputs
+                and (self._directory / name).is_file()
+            ):
+                raise InputError(
+                    f'the command needs {name}, but each run has a folder of its own. Add "{Path(name).name if ".." in name else name}" to files.'
+                )
+        if (
+            program
+            and (source := deck.links.get(os.path.normpath(program)))
+            and "/" in program
+            and not os.access(source, os.X_OK)
+        ):
+            raise InputError(f"{source} is not executable. Run: chmod +x {shlex.quote(str(source))}")
+
+    def identity(self) -> dict[str, str]:
+        settings = self._settings
+        parts = {"the command": digest(settings.command.words), **settings.deck.identity()}
+        parts |= {
+            f"environment.{key}": digest(text.source)
+            for key, text in settings.environment.items()
+            if not key.endswith(("_NUM_THREADS", "PATH"))
+        }
+        for index, path in enumerate(map(Path, settings.command.words)):
+            is_code = path.suffix.lower() in _SCRIPTS or (index == 0 and not shutil.which(path.name))
+            if path.is_absolute() and is_code and path.is_file():
+                parts[f"the file {path}"] = file_digest(path)
+        if settings.restart:
+            parts["the restart command"] = digest(settings.restart.words)
+        for name, source in settings.sources.items():
+            parts |= (
+                code_identity(source.reader, f"outputs.{name}")
+                if source.reader
+                else {f"outputs.{name}": digest({k: v for k, v in vars(source).items() if v is not None})}
+            )
+        return parts
+
+    def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:
+        settings = self._settings
+        with tempfile.TemporaryDirectory() as folder:
+            settings.deck.write(Path(folder), arguments, seed)
+            written = [
+                path for path in sorted(Path(folder).rglob("*")) if path.is_file() and not path.is_symlink()
+            ]
+            files = {
+                str(path.relative_to(folder)): path.read_bytes()[:_LONGEST_PREVIEW].decode(errors="replace")
+                for path in written
+            }
+        return shlex.join([*settings.launcher, *settings.command.argv({**arguments, "seed": seed})]), files
+
+    def execute(self, job: Job, *, afresh: bool) -> Outcome:
+        return ProgramRun(self._settings, job, seeded=self.seeded).carry_out(afresh=afresh)
+
+
+def _listed(paths: Any) -> Any:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+def _source(name: str, given: Source | Mapping[str, Any]) -> Source:
+    try:
+        if isinstance(given, Source):
+            return given
+        for key in given:
+            check_choice("a key", key, Source.__dataclass_fields__)
+        return Source(**given)
+    except InputError as error:
+        raise InputError(f"outputs.{name}: {error}") from error

@@ -1,0 +1,170 @@
+"""Where a program leaves an output, and reading a number or a vector from there."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+
+from fewruns.campaign.outputs import Output
+from fewruns.campaign.record import STDOUT
+from fewruns.errors import InputError, RunError, did_you_mean, listing
+from fewruns.tables.cells import number
+from fewruns.tables.follower import read_text
+from fewruns.tables.header import Header
+from fewruns.tables.reading import is_text, named, read_table
+
+_FORTRAN_IN_JSON = re.compile(r'("(?:\\.|[^"\\])*")|([-+]?[\d.][\w.+-]*)')
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """An output in a `file` of the run's folder, by default its standard output.
+
+    A `column` with a `time` is a trace (`time="none"` counts samples). Without one it is a vector, or
+    the number in one `row` (-1 is the last). A `key` picks from JSON, or from lines like `key = 1.5`, and
+    a `pattern` is a regular expression with one group; for both, the last match counts. With none of
+    these, the file holds only the value. `sem` and `gradient` name further keys or columns.
+
+    Or a `reader` takes the run's folder and returns a number, a vector, an `Output`, or a trace as
+    `{"time": …, "values": …}`. It is called while the program runs too.
+    """
+
+    file: str = STDOUT
+    column: str | int | None = None
+    time: str | int | None = None
+    row: int | None = None
+    key: str | None = None
+    pattern: str | None = None
+    sem: str | None = None
+    gradient: str | Mapping[str, str] | None = None
+    reader: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        path = PurePath(STDOUT if self.file in ("stdout", "-") else self.file)
+        object.__setattr__(self, "file", str(path))
+        if path.is_absolute() or ".." in path.parts:
+            raise InputError(
+                f"file is {self.file}, but must lie in the run's own folder, or runs would read each other's."
+            )
+        ways = [name for name in ("column", "key", "pattern", "reader") if getattr(self, name) is not None]
+        if len(ways) > 1:
+            raise InputError(f"give only one of {listing(ways)}.")
+        if (self.time is not None or self.row is not None) and (
+            self.column is None or None not in (self.time, self.row)
+        ):
+            raise InputError("time or row, but not both, goes with a column.")
+        if (self.sem or self.gradient) and (self.time is not None or ways not in (["column"], ["key"])):
+            raise InputError("sem and gradient go with a key, or with a column that is not a trace.")
+        try:
+            if self.pattern is not None and re.compile(self.pattern).groups != 1:
+                raise re.error("it needs exactly one group in brackets")
+        except re.error as error:
+            raise InputError(f"the pattern {self.pattern} cannot be used: {error}.") from error
+
+    def read(self, folder: Path) -> Output:
+        """Read a number or a vector."""
+        path = folder / self.file
+        if self.pattern is not None:
+            matches = re.findall(self.pattern, read_text(path), re.MULTILINE)
+            if not matches:
+                raise RunError(f"nothing in {path} matches the pattern {self.pattern}")
+            return Output(_numbers(matches[-1], path))
+        if self.column is None and self.key is None:
+            return Output(_whole(path))
+        get = _keys(path) if self.key is not None and is_text(path) else lambda name: self._column(path, name)
+        gradient = (
+            {name: get(key) for name, key in self.gradient.items()}
+            if isinstance(self.gradient, Mapping)
+            else self.gradient and get(self.gradient)
+        )
+        return Output(get(str(self.key or self.column)), sem=self.sem and get(self.sem), gradient=gradient)  # type: ignore[arg-type]
+
+    def _column(self, path: Path, name: str) -> Any:
+        values = read_table(path, named([name])).columns[name]
+        if self.row is not None and not -len(values) <= self.row < len(values):
+            raise RunError(f"{path} has {len(values)} rows, so none is row {self.row}.")
+        return np.squeeze(values) if self.row is None else values[self.row]
+
+
+def _numbers(text: str, path: Path) -> Any:
+    values = [
+        number(cell) for cell in re.split(r"[\s;]+|,\s+|,(?=.*\.)", text.strip().strip("[](),").strip())
+    ]
+    if None in values:
+        raise RunError(f'{path} has "{text.strip()[:60]}" where a number is expected.')
+    return values[0] if len(values) == 1 else values
+
+
+def _whole(path: Path) -> Any:
+    if is_text(path) and "\n" not in (text := read_text(path).strip()):
+        if not text:
+            raise RunError(f"{path} is empty.")
+        return _numbers(text, path)
+
+    def only(header: Header) -> dict[str, list[int]]:
+        if header.width > 1:
+            raise InputError(f"{path} has the columns {listing(header.names)}. Give this output a column.")
+        return {"": [0]}
+
+    return np.squeeze(read_table(path, only).columns[""])
+
+
+def _keys(path: Path) -> Callable[[str], Any]:
+    """Return a look-up in a JSON file, in the last JSON line of a log, or in lines like `key = 1.5`."""
+    text = read_text(path).strip()
+    objects = [text] if text.startswith("{") or path.suffix == ".json" else []
+    objects += re.findall(r"^\{.*\}[ \t]*$", text, re.MULTILINE)[::-1][:1]
+    fault = None
+    for candidate in objects:
+        try:
+            content = json.loads(_FORTRAN_IN_JSON.sub(_as_json, candidate))
+        except ValueError as error:
+            fault = error
+        else:
+            return lambda key: _descend(content, key, path)
+    if fault and (text.startswith("{") or path.suffix == ".json"):
+        raise RunError(f"{path} is not whole JSON ({fault}).")
+    return lambda key: _assignment(text, key, path)
+
+
+def _as_json(match: re.Match[str]) -> str:
+    value = None if match[1] else number(match[2])
+    return match[0] if value is None else json.dumps(value)
+
+
+def _descend(content: Any, key: str, path: Path) -> Any:
+    for part in [key] if isinstance(content, dict) and key in content else key.split("."):
+        if (
+            isinstance(content, list)
+            and re.fullmatch(r"-?\d+", part)
+            and -len(content) <= int(part) < len(content)
+        ):
+            content = content[int(part)]
+        elif isinstance(content, dict) and part in content:
+            content = content[part]
+        else:
+            known = list(content) if isinstance(content, dict) else []
+            raise RunError(
+                f'{path} has no key "{key}". Its keys there are {listing(known) or "none"}.{did_you_mean(part, known)}'
+            )
+    return _numbers(content, path) if isinstance(content, str) else content
+
+
+def _assignment(text: str, key: str, path: Path) -> Any:
+    matches = re.findall(rf"(?<![\w.]){re.escape(key)}[ \t]*[=:][ \t]*(.*)", text) or re.findall(
+        rf"(?m)^[ \t]*{re.escape(key)}[ \t]+(.*)", text
+    )
+    if not matches:
+        known = list(dict.fromkeys(re.findall(r"(\w+)[ \t]*[=:]", text[-10_000:])))
+        raise RunError(f'{path} has no line like "{key} = 1.5".{did_you_mean(key, known)}')
+    cells = matches[-1].split()
+    count = next(
+        (index for index, cell in enumerate(cells) if number(cell.strip("[](),;")) is None), len(cells)
+    )
+    return _numbers(" ".join(cells[:count]).rstrip(";") or matches[-1] or "nothing", path)

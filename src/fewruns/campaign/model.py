@@ -1,0 +1,109 @@
+"""What a campaign asks of a model, and what it gives a model to work with."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from fewruns.campaign.monitor import Monitor
+from fewruns.campaign.record import Ending, Record, RunFolder
+from fewruns.errors import RunError
+from fewruns.inputs.joint import Inputs
+from fewruns.traces.estimate import MeanEstimate
+from fewruns.traces.stop import StopRule
+from fewruns.traces.timeline import Trace
+
+# An interrupted run with no checkpoint starts again, so that the study's answer is as if undisturbed,
+# unless that wastes more seconds than this. Then it stays as a replica.
+WORTH_KEEPING = 60.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run to make or to carry on. `record` is what its folder held when the job was made.
+
+    The study goes on as long as the file `go` exists. Removing it reaches every node, even on a full disk.
+    """
+
+    folder: RunFolder
+    record: Record
+    go: Path
+    rule: StopRule | None = None
+    earlier: Sequence[Mapping[str, MeanEstimate]] = ()
+    extends: bool = False
+
+    def halted(self, within: float = 0.0) -> bool:
+        """Say whether the study is being ended, or will be `within` so many seconds."""
+        deadline = time.monotonic() + within
+        while self.go.exists():
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.02)
+        return True
+
+    def monitor(self) -> Monitor | None:
+        """Return a new monitor, if there is a stop rule."""
+        return (
+            None if self.rule is None else Monitor(self.rule, self.earlier, self.folder.own / "progress.json")
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended. The estimates are to come from `traces`; `simulated_time` may be longer than they are."""
+
+    ending: Ending
+    outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    traces: Mapping[str, Trace] = field(default_factory=dict)
+    simulated_time: float = 0.0
+    resumable: bool = False
+    reason: str = ""
+
+
+class CannotResume(RunError):
+    """A model that was to go on from a checkpoint did not."""
+
+
+def stopped_as(monitor: Monitor) -> Ending:
+    """Return why a monitor stopped its run."""
+    return "converged" if monitor.decision and monitor.decision.converged else "capped"
+
+
+def length_of(traces: Mapping[str, Trace]) -> float:
+    """Return the time that traces cover."""
+    return max((trace.length for trace in traces.values()), default=0.0)
+
+
+class Model(Protocol):
+    """A simulation. It is pickled to reach its worker."""
+
+    @property
+    def seeded(self) -> bool:
+        """Whether it takes a seed, so that replicas differ."""
+
+    @property
+    def traces(self) -> bool | None:
+        """Whether it gives traces; None if only a run will tell."""
+
+    @property
+    def outputs(self) -> Sequence[str] | None:
+        """The names of its outputs, if they are known before a run."""
+
+    @property
+    def retries(self) -> int:
+        """How often a failed run is tried again at once."""
+
+    def check(self, inputs: Inputs) -> None:
+        """Refuse inputs that the model does not use, and names that it uses and that are no input."""
+
+    def identity(self) -> dict[str, str]:
+        """Return a digest of each part that decides the results."""
+
+    def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:
+        """Return what a run would call, and the files that it would be given."""
+
+    def execute(self, job: Job, *, afresh: bool) -> Outcome:
+        """Make a run, building on what its folder holds unless `afresh`."""

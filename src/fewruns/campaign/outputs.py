@@ -1,0 +1,77 @@
+"""What a model hands back, checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fewruns.arrays import Array, as_floats
+from fewruns.errors import InputError, RunError, listing
+
+LONGEST_VECTOR = 10_000
+
+
+@dataclass(frozen=True)
+class Output:
+    """An output with its standard error, or its derivative with respect to each input, by name."""
+
+    value: Any
+    sem: Any = field(default=None, kw_only=True)
+    gradient: Mapping[str, Any] | None = field(default=None, kw_only=True)
+
+
+def finite(value: object, what: str) -> Array:
+    """Return a model's numbers, or fail its run."""
+    if value is None or isinstance(value, str | bytes):
+        raise RunError(f"{what} is {value!r:.60}, which is not a number.")
+    try:
+        array = as_floats(value, what)
+    except InputError as error:
+        raise RunError(str(error)) from error
+    if not np.isfinite(array).all():
+        raise RunError(f"{what} {'holds' if array.ndim else 'is'} {array[~np.isfinite(array)][0]}.")
+    return array
+
+
+def plain_outputs(result: object) -> dict[str, dict[str, Any]]:
+    """Return each output's "value", and its "sem" and "gradient" if it has them, as plain data."""
+    named = result if isinstance(result, Mapping) else {"y": result}
+    if not named:
+        raise RunError("the model returned no outputs.")
+    return {
+        str(name): _plain(str(name), each if isinstance(each, Output) else Output(each))
+        for name, each in named.items()
+    }
+
+
+def _plain(name: str, output: Output) -> dict[str, Any]:
+    value = finite(output.value, f'the output "{name}"')
+    if value.ndim > 1 or not 0 < value.size <= LONGEST_VECTOR:
+        raise RunError(
+            f'the output "{name}" has shape {value.shape}, but must be a number or a vector of up to {LONGEST_VECTOR:,}.'
+        )
+    plain = {"value": value.tolist()}
+    if output.sem is not None:
+        sem = finite(output.sem, f'the sem of "{name}"')
+        if sem.shape not in ((), value.shape) or (sem < 0).any():
+            raise RunError(f'the sem of "{name}" must have the shape of its value, and not be negative.')
+        plain["sem"] = sem.tolist()
+    if output.gradient is not None:
+        if not isinstance(output.gradient, Mapping):
+            raise RunError(f'the gradient of "{name}" must map the names of inputs to derivatives.')
+        plain["gradient"] = {
+            key: finite(slope, f'the derivative of "{name}" by {key}').tolist()
+            for key, slope in output.gradient.items()
+        }
+    return plain
+
+
+def describe_point(arguments: Mapping[str, Any]) -> str:
+    """Return a point as a message shows it."""
+    return listing(
+        f"{name}={value:.6g}" if np.ndim(value) == 0 else f"{name}=[…]"
+        for name, value in list(arguments.items())[:8]
+    )

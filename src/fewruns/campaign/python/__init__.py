@@ -1,0 +1,1 @@
+"""A Python function or generator as a model."""

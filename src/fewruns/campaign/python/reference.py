@@ -1,0 +1,97 @@
+"""A function named as "module:function", which each worker finds for itself."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+import traceback
+import types
+from collections.abc import Callable
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+from fewruns.campaign.digests import Unchanged, digest
+from fewruns.errors import InputError, did_you_mean
+
+
+class Reference:
+    """Calls the function. Its module is looked for in `directory` first."""
+
+    def __init__(self, name: str, directory: Path) -> None:
+        self.name, self._directory = name, directory
+        module, colon, self._attribute = name.rpartition(":")
+        self._module = module.removesuffix(".py")
+        if not colon or not module:
+            raise InputError(f'"{name}" must name a module and a function, as "my_model:simulate" does.')
+        beside = directory / f"{self._module}.py"
+        self._file = beside.resolve() if beside.is_file() else None
+        self._unchanged = Unchanged([self._file] if self._file else [])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "function"}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        """The function itself."""
+        if (folder := str(self._file.parent if self._file else self._directory)) not in sys.path:
+            sys.path.insert(0, folder)
+        try:
+            module = self._import()
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f'"{self.name}" cannot be imported: {summary(error)}. It is looked for beside the study file, then among the installed packages.'
+            ) from error
+        try:
+            function: Callable[..., Any] = reduce(getattr, self._attribute.split("."), module)  # type: ignore[arg-type]
+        except AttributeError as error:
+            raise InputError(
+                f'{self._module} has no "{self._attribute}".{did_you_mean(self._attribute, vars(module))}'
+            ) from error
+        if not callable(function):
+            raise InputError(f'"{self.name}" is not a function.')
+        return function
+
+    def _import(self) -> types.ModuleType:
+        if self._file is None:
+            return importlib.import_module(self._module)
+        # Named by path and content: two studies may each have a model.py, and one may be edited between runs.
+        name = f"{self._file.stem}_{digest(self._file, self._unchanged[self._file])}"
+        if name not in sys.modules:
+            self._unchanged.check()
+            module = sys.modules[name] = types.ModuleType(name)
+            module.__file__ = str(self._file)
+            try:
+                exec(compile(self._file.read_bytes(), self._file, "exec", dont_inherit=True), vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]
+
+
+def resolve(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return the function that a callable stands for."""
+    return function.function if isinstance(function, Reference) else function
+
+
+def summary(error: BaseException) -> str:
+    """Return an exception in one line, with the place that raised it."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if "fewruns" not in Path(frame.filename).parts[-4:]
+    ]
+    frames = [
+        frame
+        for frame in frames
+        if not frame.filename.startswith("<frozen") and "importlib" not in frame.filename
+    ]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return (
+        f"{type(error).__name__}: {' '.join(str(error).split())[:300]}".removesuffix(": ").rstrip(".") + place
+    )

@@ -1,0 +1,117 @@
+"""The commands on a study file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fewruns.cli.conventions import Errors, Json, Outputs, Where, conditions, finish, names, print_json
+
+StudyFile = Annotated[
+    Path, typer.Argument(metavar="STUDY", help="A study file, or a folder with a study.toml.")
+]
+Folder = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The results folder; by default, results beside the study file."),
+]
+
+
+def init(
+    example: Annotated[
+        str | None, typer.Argument(metavar="EXAMPLE", help="Leave it out to list them.")
+    ] = None,
+    directory: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="By default, the example's name.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a working study to start from."""
+    import shlex
+
+    from fewruns.study.examples import copy_example, describe, examples
+
+    if example is None:
+        known = {name: describe(folder) for name, folder in examples().items()}
+        return (
+            print_json({"examples": known})
+            if as_json
+            else print("\n".join(f"{name:12}{about}" for name, about in known.items()))
+        )
+    directory = directory or Path(example)
+    files = copy_example(example, directory)
+    if as_json:
+        return print_json({"files": files})
+    return print(
+        f"Wrote {', '.join(map(str, files))}.\nRun it with: fewruns run {shlex.quote(str(directory / 'study.toml'))}"
+    )
+
+
+def run(
+    study: StudyFile,
+    folder: Folder = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", help="Runs at once.")] = None,
+    walltime: Annotated[
+        str | None, typer.Option(metavar="TIME", help="End cleanly by then, as in 23h30m.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the plan and the first run, and run nothing.")
+    ] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try the failed runs again.")] = False,
+    accept_change: Annotated[
+        bool, typer.Option("--accept-change", help="Declare a change of the model harmless.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Run a study. Running it again resumes."""
+    import contextlib
+    import sys
+
+    from fewruns.report.console import console
+    from fewruns.report.summary import print_preview
+    from fewruns.study.file import read_study
+
+    with contextlib.redirect_stdout(sys.stderr):  # what the user's code prints is no part of the result
+        found = read_study(study, folder=folder, workers=workers, walltime=walltime)
+        if dry_run:
+            preview = found.preview()
+        else:
+            result = found.run(retry_failed=retry_failed, accept_change=accept_change, progress=True)
+    if not dry_run:
+        finish(result, as_json)
+    return print_json(vars(preview)) if as_json else print_preview(preview, console())
+
+
+def status(study: StudyFile, folder: Folder = None, as_json: Json = False) -> None:
+    """Show each run's state and error, also while the study runs."""
+    import contextlib
+    import sys
+    from dataclasses import asdict
+
+    from fewruns.report.console import console
+    from fewruns.report.summary import print_status
+    from fewruns.study.file import read_study
+
+    with contextlib.redirect_stdout(sys.stderr):
+        found = read_study(study, folder=folder).status()
+    return print_json(asdict(found)) if as_json else print_status(found, console())
+
+
+def import_runs(
+    study: StudyFile,
+    table: Annotated[
+        Path,
+        typer.Argument(metavar="TABLE", help="A row for each run, and a column for each input and output."),
+    ],
+    output: Outputs = None,
+    sem: Errors = None,
+    where: Where = None,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Add runs that were made by hand to a study."""
+    from fewruns.study.file import read_study
+
+    count = read_study(study, folder=folder).import_runs(
+        table, names(output), sem=names(sem) or None, where=conditions(where)
+    )
+    return print_json({"imported": count}) if as_json else print(f"Imported {count} new runs.")

@@ -1,0 +1,1 @@
+"""Distributions, their joint, designs and quadrature rules."""

@@ -1,0 +1,90 @@
+"""What one more run would teach a Gaussian process, at each of many candidate points."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.inputs.designs import unit_points
+from fewruns.inputs.distribution import normal_quantile
+from fewruns.inputs.joint import Inputs
+from fewruns.surrogates.gp.process import GaussianProcess
+
+REFERENCES = 512
+_WIDER = 1.3  # runs a little further out than the inputs go pin a surrogate down best
+
+
+def candidates(inputs: Inputs, count: int, seed: int) -> Array:
+    """Return space-filling points that reach somewhat further into the tails than the inputs do."""
+    scores = np.clip(
+        _WIDER * normal_quantile(unit_points("sobol", count, len(inputs.varying), seed)), -3.2, 3.2
+    )
+    return inputs.at_scores(
+        scores if inputs.correlation is None else scores @ np.linalg.cholesky(inputs.correlation).T
+    )
+
+
+def chance_of_success(z: Array, succeeded: Array, failed: Array) -> Array:
+    """Return the share of good runs near each standard point, the nearest counting by far the most."""
+    if not len(failed):
+        return np.ones(len(z))
+    runs = np.vstack([succeeded, failed])
+    labels = np.append(np.zeros(len(succeeded)), np.ones(len(failed)))
+    # Inputs along which the failures stand apart count for more, since most boundaries follow few inputs.
+    apart = np.abs(failed.mean(axis=0) - succeeded.mean(axis=0)) + 0.15
+    scaled, others = z * apart, runs * apart
+    squares = np.maximum(
+        np.sum(scaled**2, axis=1)[:, None] + np.sum(others**2, axis=1) - 2 * scaled @ others.T, 1e-9
+    )
+    weights = (squares.min(axis=1, keepdims=True) / squares) ** 3
+    return np.asarray(1 - weights @ labels / weights.sum(axis=1))
+
+
+class Outlook:
+    """The posterior at candidate `points`, as it will be once the runs that are `expect`ed have ended.
+
+    Variances are over the process's amplitude. With `references`, `gains` are integrated over those.
+    """
+
+    def __init__(
+        self,
+        process: GaussianProcess,
+        points: Array,
+        references: Array | None = None,
+        weights: Array | float = 1.0,
+    ) -> None:
+        self.process, self._z = process, process.inputs.standardise(points)
+        self._whitened = process.whiten(self._z)
+        self.mean, variance = process.latent(self._z)
+        self.variance = variance / process.gain
+        self.values = process.model.warp.expectation(self.mean, variance)[0]
+        if references is not None:
+            z = process.inputs.standardise(references)
+            slopes = process.model.warp.expectation(*process.latent(z))[1] / process.data.scale
+            # Weighted back to the output's own units: under a warp, a latent error costs more where the output is large.
+            self._weights = weights * slopes**2 * process.gain / len(z)
+            self._cross = process.covariance(z, self._z) - process.whiten(z) @ self._whitened.T
+        else:
+            self._weights, self._cross = np.zeros(0), np.zeros((0, len(points)))
+
+    def noise(self, sem: Array | float) -> Array:
+        """Return the latent variance of a run with this error at each candidate."""
+        model = self.process.model
+        known = model.warp.observe(self.values, sem * np.ones_like(self.values))[1]
+        return np.asarray((known + model.noise) / model.amplitude + 1e-12)
+
+    def gains(self, noise: Array) -> Array:
+        """Return the fall in mean square error, over the output's variance, that each candidate's run would bring."""
+        return np.asarray(self._weights @ self._cross**2 / (self.variance + noise))
+
+    def expect(self, index: int, noise: Array) -> None:
+        """Count on a run at one candidate. Its value is not needed to know what it will settle."""
+        covariance = (
+            self.process.covariance(self._z[index : index + 1], self._z)[0]
+            - self._whitened @ self._whitened[index]
+        )
+        deviation = np.sqrt(self.variance[index] + noise[index])
+        shares = np.clip(covariance / deviation, -np.sqrt(self.variance), np.sqrt(self.variance))
+        self._cross = self._cross - np.outer(self._cross[:, index] / deviation, shares)
+        self._whitened = np.column_stack([self._whitened, shares])
+        self.variance = np.maximum(self.variance - shares**2, 1e-15)

@@ -1,0 +1,288 @@
+"""The default method: one budget, spent piece by piece where it cuts the error most."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewruns.arrays import Array, check_number
+from fewruns.campaign.campaign import Campaign
+from fewruns.campaign.points import table
+from fewruns.campaign.store import Key
+from fewruns.errors import InputError, check_choice
+from fewruns.inputs.joint import Inputs
+from fewruns.methods.fixed import check_runs
+from fewruns.methods.method import Finding
+from fewruns.methods.planner import Move, Pace, Planner
+from fewruns.methods.training import training_data
+from fewruns.runs import Run, Runs
+from fewruns.surrogates.selection import KINDS, choose
+from fewruns.threads import threads_for
+from fewruns.traces.stop import StopRule
+
+_MOST_RUNS = 2000  # where only a tolerance or simulated time is given
+_FIRST_SHARE = 0.4  # of the simulated time, at most, goes to the first runs
+_PAST_RAMP_UP = 2.5  # runs that average for less than this many ramp-ups share a bias
+_USUAL_RUNS = 9  # for each input; a budget for more goes in equal measure to more runs and to longer ones
+_OVERRUN = 1.5  # a run that is slow to saturate may take this many times its planned length
+_QUICK = 3.0  # seconds; runs quicker than this are planned one round ahead, in an order that does not depend on timing
+_PATIENCE = 0.5  # seconds that a worker may idle for the sake of that order
+_JUDGE_GROWTH = 1.15  # of the runs or their time, between checks of the tolerance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adaptive:
+    """Ends at the first of its limits: so many `runs`, so much `simulated_time`, or an error under `tolerance`.
+
+    With traces it also chooses how long each run is, and the stop rule only limits that.
+    `surrogate` is as for `Sample`.
+    """
+
+    runs: int | None = None
+    simulated_time: float | None = None
+    tolerance: float | None = None
+    surrogate: str = "auto"
+
+    def __post_init__(self) -> None:
+        if (self.runs, self.simulated_time, self.tolerance) == (None, None, None):
+            raise InputError("the adaptive method needs a limit: runs, simulated_time or tolerance.")
+        check_choice("surrogate", self.surrogate, KINDS)
+        if self.runs is not None:
+            check_runs(self.runs, self.surrogate)
+        for key in ("simulated_time", "tolerance"):
+            if getattr(self, key) is not None:
+                check_number(key, getattr(self, key), above=0)
+
+    def first_count(self, inputs: Inputs) -> int:
+        """Return how many runs fill the space before any is steered."""
+        count = 2 * len(inputs.varying) + 4
+        return count if self.runs is None else min(count, max(self.runs // 2, 3))
+
+    def first_points(self, inputs: Inputs, seed: int) -> Array:
+        return inputs.sample(self.first_count(inputs), seed=seed)
+
+    def plan(self, inputs: Inputs) -> tuple[int | None, str]:
+        limits = {
+            "{:,} runs": self.runs,
+            "a simulated time of {:g}": self.simulated_time,
+            "an error of {:g}": self.tolerance,
+        }
+        ends = " or ".join(words.format(limit) for words, limit in limits.items() if limit is not None)
+        return (
+            self.runs,
+            f"{self.first_count(inputs)} runs that fill the space, then adaptive ones until {ends}",
+        )
+
+    def stop_rule(self, given: StopRule | None) -> StopRule | None:
+        if not self.chooses_lengths:
+            return given
+        rule = given or StopRule(rtol=0.0)
+        cap = min(rule.max_time or math.inf, self.simulated_time or math.inf)
+        return replace(rule, max_time=cap, enough_time=cap * 1e-9) if cap < math.inf else given
+
+    @property
+    def chooses_lengths(self) -> bool:
+        """With only a number of runs to spend, each may as well be as long as the stop rule allows."""
+        return self.simulated_time is not None or self.tolerance is not None
+
+    def explore(self, campaign: Campaign) -> Finding:
+        with threads_for(0):
+            _Exploration(self, campaign).run()
+        return Finding(campaign.runs, self.surrogate, tolerance=self.tolerance)
+
+
+@dataclass(frozen=True)
+class _Order:
+    """A move that has been submitted, and the most simulated time that its point may come to."""
+
+    key: Key
+    move: Move
+    cap: float
+
+
+class _Exploration:
+    def __init__(self, method: Adaptive, campaign: Campaign) -> None:
+        self._method, self._campaign = method, campaign
+        self._planner = Planner(campaign.inputs, campaign.seed)
+        self._budget = method.simulated_time or math.inf
+        self._most_runs = method.runs or _MOST_RUNS
+        self._imported = set(campaign.imported)
+        self._known: dict[Key, Run] = {campaign.key(run.x): run for run in campaign.runs}
+        self._orders: list[_Order] = []  # those whose results have not been taken in
+        self._overshoot = 0.0
+        self._judged_at = (0.0, 0.0)
+
+    def run(self) -> None:
+        self._begin()
+        while True:
+            self._take_in()
+            runs = table(list(self._known.values()), self._campaign.inputs)
+            self._check_has_time(runs)
+            self._campaign.share = self._share()
+            if self._is_accurate(runs) or not self._advance(runs):
+                if not self._orders:
+                    return
+                self._take_in(everything=True)
+                self._judged_at = (0.0, 0.0)
+
+    def _begin(self) -> None:
+        """Submit what an earlier driver left, and the runs that fill the space."""
+        campaign, method = self._campaign, self._method
+        count = max(method.first_count(campaign.inputs), min(campaign.slots, self._most_runs // 2))
+        first_cap = _FIRST_SHARE * self._budget / count
+        left = {campaign.key(x): x for x in campaign.unfinished()}
+        for key in left:
+            self._known.pop(key, None)
+        fill = [
+            x
+            for x in campaign.inputs.sample(count, seed=campaign.seed)
+            if campaign.key(x) not in {**self._known, **left}
+        ]
+        points = [*left.values(), *fill[: max(count - len(self._known) - len(left), 0)]]
+        pace = self._pace(table(list(self._known.values()), campaign.inputs))
+        for x in points:
+            share = (self._budget - self._committed()) / (len(points) - len(self._orders))
+            if pace is None:
+                duration = self._budget / self._most_runs if method.runs and method.simulated_time else None
+                self._submit(Move(x, duration), min(max(first_cap, duration or 0), share))
+            else:
+                self._submit(Move(x, pace.shortest), min(_OVERRUN * (pace.ramp_up + pace.shortest), share))
+        for run in list(self._known.values()):
+            if goal := campaign.recall("longer", {}).get(run.label):
+                campaign.submit(run.x, StopRule(**goal))
+            elif not method.chooses_lengths:
+                campaign.submit(run.x)  # the stop rule may have been tightened
+            if (key := campaign.key(run.x)) in campaign.pending and all(
+                key != order.key for order in self._orders
+            ):
+                self._orders.append(_Order(key, Move(run.x, None, run), goal["max_time"] if goal else 0.0))
+
+    def _submit(self, move: Move, cap: float) -> None:
+        campaign, rule = self._campaign, self._campaign.rule
+        if rule is not None and rule.enough_time is not None and rule.max_time is not None:
+            cap = min(cap, rule.max_time)
+            so_far = (
+                min((each.duration for each in move.run.estimates.values()), default=0.0) if move.run else 0.0
+            )
+            rule = replace(
+                rule,
+                max_time=max(cap, 1e-9 * rule.max_time),
+                enough_time=so_far + (move.duration or rule.enough_time),
+            )
+            if move.run:  # noted, so that a later driver takes the run over
+                campaign.remember("longer", {**campaign.recall("longer", {}), move.run.label: vars(rule)})
+        self._orders.append(_Order(campaign.submit(move.x, rule), move, cap))
+
+    def _take_in(self, *, everything: bool = False) -> None:
+        """Wait for the oldest orders, until a worker needs a new one."""
+        campaign, idle_since = self._campaign, None
+        seconds = [run.seconds for run in self._known.values()]
+        ahead = (
+            0 if everything else campaign.slots * (2 if not seconds or np.median(seconds) < _QUICK else 1) - 1
+        )
+        while True:
+            pending = campaign.pending
+            due = self._orders[: max(len(self._orders) - ahead, 0)]
+            idle_since = (
+                (idle_since or time.monotonic()) if len(pending) < campaign.slots and not everything else None
+            )
+            if not any(order.key in pending for order in due):
+                break
+            if idle_since and time.monotonic() - idle_since > _PATIENCE:
+                due = [order for order in self._orders if order.key not in pending]
+                break
+            campaign.wait(_PATIENCE / 4)
+        self._orders = [order for order in self._orders if not any(order is each for each in due)]
+        for order in due:
+            if (run := campaign.row(order.key)) is not None:
+                stuck = order.move.run is not None and run.simulated_time <= order.move.run.simulated_time
+                self._known[order.key] = replace(run, resumable=False) if stuck else run
+                self._overshoot = max(self._overshoot, run.simulated_time - order.cap if order.cap else 0.0)
+
+    def _check_has_time(self, runs: Runs) -> None:
+        if (
+            self._method.simulated_time
+            and len(runs.usable) >= 3 * self._method.first_count(self._campaign.inputs)
+            and not runs.simulated_time
+        ):
+            raise InputError(
+                "simulated_time is the limit, but the model gives no traces, so no time is simulated. Limit runs instead."
+            )
+
+    def _count(self) -> int:
+        return len({*self._known, *(order.key for order in self._orders)} - self._imported)
+
+    def _committed(self) -> float:
+        """Return the time that has been simulated, and that the orders under way may yet take."""
+        times = {key: run.simulated_time for key, run in self._known.items()}
+        return sum((times | {order.key: order.cap + self._overshoot for order in self._orders}).values())
+
+    def _share(self) -> float | None:
+        spent = sum(run.simulated_time for run in self._known.values()) / self._budget
+        return max(spent, len(self._known.keys() - self._imported) / (self._method.runs or math.inf)) or None
+
+    def _pace(self, runs: Runs) -> Pace | None:
+        """Judge from the sound traces so far how long a run must be."""
+        rule = self._campaign.rule
+        traced = [run for run in runs.usable if run.estimates]
+        if not traced or rule is None or rule.enough_time is None or rule.max_time is None:
+            return None
+        sound = [run for run in traced if all(each.status == "stationary" for each in run.estimates.values())]
+        durations = np.array(
+            [min(each.duration for each in run.estimates.values()) for run in sound or traced]
+        )
+        ramp_up = float(np.median([run.simulated_time for run in sound or traced] - durations))
+        correlation = np.median(
+            [max(each.duration / each.n_eff for each in run.estimates.values()) for run in sound or traced]
+        )
+        shortest = max(_PAST_RAMP_UP * ramp_up, 20 * float(correlation), 0.1 * float(durations.min()))
+        if self._budget < math.inf:
+            affordable = (
+                self._budget / (ramp_up + shortest) / (_USUAL_RUNS * len(self._campaign.inputs.varying))
+            )
+            shortest = max(shortest * math.sqrt(max(affordable, 1)), self._budget / self._most_runs - ramp_up)
+        longest = max(rule.max_time - ramp_up, 0.1 * rule.max_time)
+        return Pace(ramp_up, min(shortest, longest), longest)
+
+    def _advance(self, runs: Runs) -> bool:
+        """Submit the next moves that the limits allow, and say whether there were any."""
+        pace, before = self._pace(runs), len(self._orders)
+        count = min(max(1, len(runs) // 24, self._campaign.slots - before), self._most_runs - self._count())
+        left = self._budget - self._committed() - self._overshoot
+        if pace is not None:
+            if left < 0.7 * (pace.ramp_up + pace.shortest):
+                return False
+            pace = replace(pace, longest=min(pace.longest, max(left - pace.ramp_up, 0.3 * left)))
+        if count < 1 or left <= 0:
+            return False
+        for move in self._planner.moves(
+            runs, [order.move for order in self._orders], count, pace, self._count()
+        ):
+            left = self._budget - self._committed() - self._overshoot
+            if pace is None or move.duration is None:
+                self._submit(
+                    move,
+                    min(left, _FIRST_SHARE * self._budget / self._method.first_count(self._campaign.inputs)),
+                )
+            elif move.run is not None:
+                self._submit(move, move.run.simulated_time + min(move.duration, left))
+            elif left >= 0.7 * (pace.ramp_up + pace.shortest):
+                self._submit(move, min(_OVERRUN * (pace.ramp_up + move.duration), left))
+        self._campaign.wait(0)
+        return len(self._orders) > before
+
+    def _is_accurate(self, runs: Runs) -> bool:
+        """Say whether the surrogates that the study would end with meet the tolerance."""
+        method, size = self._method, (len(runs.usable), runs.simulated_time)
+        grown = any(now > _JUDGE_GROWTH * then for now, then in zip(size, self._judged_at, strict=True))
+        if method.tolerance is None or not grown or size[0] < method.first_count(self._campaign.inputs) + 4:
+            return False
+        self._judged_at = size
+        surrogates = (
+            choose(*training_data(runs, output, self._campaign.inputs), method.surrogate).surrogate
+            for output in runs.shapes
+        )
+        return all(np.max(surrogate.error) <= method.tolerance for surrogate in surrogates)

@@ -1,0 +1,229 @@
+"""A surrogate for somebody's loop that knows when to call the real model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from fewruns.arrays import Array, as_finite, check_count, check_number
+from fewruns.campaign.engines import Compute
+from fewruns.campaign.external.program import Program
+from fewruns.campaign.outputs import describe_point
+from fewruns.campaign.points import table
+from fewruns.campaign.python.function import NEEDS_CAP
+from fewruns.campaign.session import Session
+from fewruns.errors import InputError, RunError, listing
+from fewruns.inputs.continuous import Normal
+from fewruns.inputs.joint import Inputs
+from fewruns.methods.training import training_data
+from fewruns.runs import Run, Runs
+from fewruns.surrogates.gp.fitting import fit_process
+from fewruns.surrogates.gp.process import MOST_RUNS
+from fewruns.surrogates.surrogate import Surrogate, assemble
+from fewruns.threads import threads_for
+from fewruns.traces.stop import StopRule
+
+_ONE_DEVIATION = 0.6827
+_GROWTH = 1.1  # of the runs, after which the surrogates are fitted again and not only updated
+_SURPRISE = 2.5  # tolerances, beyond the run's own error, by which an audit must miss to fail
+_FIRST_AUDIT = 4
+
+
+@dataclass(frozen=True)
+class Savings:
+    """Of so many `calls`, `runs` went to the real model, `audits` among them. The rest were `saved`."""
+
+    calls: int = 0
+    runs: int = 0
+    audits: int = 0
+    failed_audits: int = 0
+    simulated_time: float = 0.0
+
+    @property
+    def saved(self) -> int:
+        """The calls that cost no run."""
+        return self.calls - self.runs
+
+    @property
+    def saved_time(self) -> float:
+        """The simulated time that those would have cost, at the mean of the real runs."""
+        return self.saved * self.simulated_time / max(self.runs, 1)
+
+
+class Guarded:
+    """Call it as the model, by keyword. It returns the outputs' means: a dict, or a number for the output "y".
+
+    It answers from a Gaussian process where that is sure: inside the runs so far, with an expected error
+    under `tolerance` times the output's deviation over them. Elsewhere it runs the model under the `stop`
+    rule, and learns. It checks itself with a real run, at first often and in the end once in `audit_every`
+    answers. With a `folder` the runs are kept, and a later `Guarded` starts from them.
+    """
+
+    def __init__(
+        self,
+        model: Program | Callable[..., Any],
+        tolerance: float = 0.05,
+        *,
+        stop: StopRule | None = None,
+        folder: str | PathLike[str] | None = None,
+        audit_every: int = 50,
+        seed: int = 0,
+    ) -> None:
+        self._session = Session(model, folder, Compute(workers=0))
+        if self._session.model.traces and (stop is None or stop.max_time is None):
+            raise InputError(NEEDS_CAP)
+        self._tolerance = check_number("tolerance", tolerance, above=0)
+        self._stop, self._seed = stop, check_count("seed", seed, least=0)
+        self._audit_every = check_count("audit_every", audit_every)
+        self._gap, self._answered, self._caution = min(_FIRST_AUDIT, audit_every), 0, 1.0
+        self._layout: Inputs | None = None
+        self._rows: dict[bytes, Run] = {}
+        self._fitted_to = 0
+        self.surrogates: dict[str, Surrogate] = {}
+        self.savings = Savings()
+        self.last_was_real = False
+
+    @property
+    def runs(self) -> Runs:
+        """The real runs."""
+        return Runs((), []) if self._layout is None else table(list(self._rows.values()), self._layout)
+
+    def __call__(self, **inputs: Any) -> Any:
+        x = self._point(inputs)
+        self.savings = replace(self.savings, calls=self.savings.calls + 1)
+        answer = self._sure_answer(x)
+        self.last_was_real = False
+        if x.tobytes() in self._rows:
+            answer = answer or self._outputs(self._rows[x.tobytes()], inputs)
+        elif answer is None or self._answered >= self._gap:
+            run = self._run(x, inputs)
+            outputs = self._outputs(run, inputs)
+            if answer is not None:
+                self._audit(answer, run)
+            self._learn(run)
+            answer, self.last_was_real = outputs, True
+        else:
+            self._answered += 1
+        return answer["y"] if list(answer) == ["y"] else answer
+
+    def _point(self, inputs: Mapping[str, Any]) -> Array:
+        values = {name: as_finite(value, name) for name, value in inputs.items()}
+        if self._layout is None:
+            # Only the names and sizes of these stand-ins count.
+            layout = Inputs(
+                {
+                    name: Normal(0, 1, size=value.size if value.ndim else None)
+                    for name, value in values.items()
+                }
+            )
+            self._session.model.check(layout)
+            with (
+                self._session.claimed(layout) as store,
+                self._session.campaign(store, layout, rule=self._stop, seed=self._seed) as campaign,
+            ):
+                self._rows = {run.x.tobytes(): run for run in campaign.runs.usable}
+            self._layout = layout
+            self._fit()
+        if values.keys() != self._layout.keys() or sum(value.size for value in values.values()) != len(
+            self._layout.names
+        ):
+            raise InputError(f"each call needs the inputs of the first: {listing(self._layout.names)}.")
+        return np.hstack([values[name] for name in self._layout])
+
+    def _sure_answer(self, x: Array) -> dict[str, Any] | None:
+        answer = {}
+        for name, surrogate in self.surrogates.items():
+            first = surrogate.parts[0]
+            fixed = np.ptp(first.data.x, axis=0) == 0
+            if (x[fixed] != first.data.x[0, fixed]).any() or first.outside(x)[0]:
+                return None
+            low, high = surrogate.interval(x, level=_ONE_DEVIATION)
+            if np.any(self._caution * (high[0] - low[0]) / 2 > self._allowed(name)):
+                return None
+            answer[name] = _plain(surrogate.predict(x)[0])
+        return answer or None
+
+    def _allowed(self, name: str) -> Array:
+        return self._tolerance * np.array([part.data.scale for part in self.surrogates[name].parts])
+
+    def _run(self, x: Array, inputs: Mapping[str, Any]) -> Run:
+        session, layout = self._session, self._layout or Inputs({})
+        arguments = {name: np.asarray(value).tolist() for name, value in inputs.items()}
+        with (
+            session.claimed(layout) as store,
+            session.campaign(store, layout, rule=self._stop, seed=self._seed, retry_failed=True) as campaign,
+        ):
+            key = campaign.ask(arguments)
+            while campaign.pending:
+                campaign.wait()
+            run = campaign.row(key) or Run("", x, "failed")
+        savings = self.savings
+        self.savings = replace(
+            savings, runs=savings.runs + 1, simulated_time=savings.simulated_time + run.simulated_time
+        )
+        self._rows[x.tobytes()] = run = table([*self._rows.values(), run], layout).rows[-1]
+        return run
+
+    def _outputs(self, run: Run, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        if run.status == "failed":
+            raise RunError(f"run {run.label} ({describe_point(inputs)}) failed: {run.reason}")
+        return {name: _plain(value) for name, value in run.outputs.items()}
+
+    def _audit(self, answer: Mapping[str, Any], run: Run) -> None:
+        """Trust the surrogates more or less, as they met this run or missed it."""
+        missed = any(
+            np.any(
+                np.abs(answer[name] - value)
+                > _SURPRISE * np.hypot(self._allowed(name), run.sem.get(name, 0.0))
+            )
+            for name, value in run.outputs.items()
+        )
+        self._caution = 1.5 * self._caution if missed else max(self._caution / 1.1, 1.0)
+        self._gap, self._answered = 1 if missed else min(2 * self._gap, self._audit_every), 0
+        self._fitted_to = 0 if missed else self._fitted_to
+        self.savings = replace(
+            self.savings, audits=self.savings.audits + 1, failed_audits=self.savings.failed_audits + missed
+        )
+
+    def _learn(self, run: Run) -> None:
+        first = next(iter(self.surrogates.values()), None)
+        flat = first is not None and (np.ptp(first.parts[0].data.x, axis=0) == 0) & (
+            run.x != first.parts[0].data.x[0]
+        )
+        constant = any(part.data.constant for each in self.surrogates.values() for part in each.parts)
+        if (
+            first is None
+            or np.any(flat)
+            or constant
+            or len(self._rows) >= min(_GROWTH * self._fitted_to, MOST_RUNS)
+        ):
+            self._fit()
+        else:
+            self.surrogates = {
+                name: each.update(run.x, [run.outputs[name]], sem=_error_for(each, run, name))
+                for name, each in self.surrogates.items()
+            }
+
+    def _fit(self) -> None:
+        runs = self.runs.usable
+        runs = Runs(runs.names, runs.rows[-MOST_RUNS // 2 :])
+        if not len(runs) or len(runs) < 2 * np.count_nonzero(np.ptp(runs.x, axis=0)) + 4:
+            return
+        inputs, self._fitted_to = Inputs.spanning(runs.x, runs.names), len(self._rows)
+        with threads_for(len(runs)):
+            for name in runs.shapes:
+                columns, stacked = training_data(runs, name, inputs)
+                self.surrogates[name] = assemble([fit_process(data) for data in columns], stacked)
+
+
+def _error_for(surrogate: Surrogate, run: Run, name: str) -> Any:
+    known = name in run.sem or surrogate.parts[0].data.sem is not None
+    return [np.broadcast_to(run.sem.get(name, 0.0), np.shape(run.outputs[name]))] if known else None
+
+
+def _plain(value: Any) -> Any:
+    return np.array(value) if np.ndim(value) else float(value)

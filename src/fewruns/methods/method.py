@@ -1,0 +1,38 @@
+"""What a study asks of a method."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from fewruns.arrays import Array
+from fewruns.campaign.campaign import Campaign
+from fewruns.inputs.joint import Inputs
+from fewruns.runs import Runs
+from fewruns.traces.stop import StopRule
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A method's runs, with the kind of surrogate that is to be fitted to them and why."""
+
+    runs: Runs
+    surrogate: str
+    why: str = "as asked"
+    tolerance: float | None = None
+
+
+class Method(Protocol):
+    """Chooses points, and has a campaign run them."""
+
+    def first_points(self, inputs: Inputs, seed: int) -> Array:
+        """Return the points that need no results to be chosen, or refuse the inputs."""
+
+    def plan(self, inputs: Inputs) -> tuple[int | None, str]:
+        """Return the most runs that there will be, and the plan in words."""
+
+    def stop_rule(self, given: StopRule | None) -> StopRule | None:
+        """Return the rule by which runs are judged."""
+
+    def explore(self, campaign: Campaign) -> Finding:
+        """Make the runs."""

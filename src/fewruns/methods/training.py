@@ -1,0 +1,85 @@
+"""The errors of runs that are means of traces, as a surrogate should take them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.inputs.joint import Inputs
+from fewruns.runs import Runs
+from fewruns.surrogates.data import Data, prepare
+
+_FEWEST_TO_POOL = 6
+_OWN_SCATTER = 0.2**2  # variance of the log of a short run's own error
+_UNSATURATED = 0.1  # of the output's spread over all runs
+_SHARED = 0.7  # what is left of the ramp-up, in standard errors over the root of n_eff
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """A run's error is (`floor` + `slope` |mean|) / sqrt(time averaged)."""
+
+    floor: float
+    slope: float
+
+    @classmethod
+    def fit(cls, y: Array, sem: Array, duration: Array) -> NoiseModel:
+        """Fit in proportion, so that large runs do not decide alone. All errors must be positive."""
+        levels, size = np.log(sem * np.sqrt(duration)), np.abs(y)
+        knees = (np.median(size) or size.max() or 1.0) * np.geomspace(1e-2, 1e2, 17)
+        residuals = levels - np.log(knees[:, None] + size)
+        best = int(residuals.var(axis=1).argmin())
+        slope = float(np.exp(residuals[best].mean()))
+        return cls(slope * knees[best], slope)
+
+    def __call__(self, y: Array, duration: Array | float) -> Array:
+        return np.asarray((self.floor + self.slope * np.abs(y)) / np.sqrt(duration))
+
+
+def _averaged(runs: Runs, output: str) -> tuple[Array, Array, Array]:
+    """Return each run's time averaged and effective size, and whether it is sound: a trace that does not drift."""
+    found = [run.estimates.get(output) for run in runs]
+    duration, size = np.array([(each.duration, each.n_eff) if each else (0, np.inf) for each in found]).T
+    return duration, size, np.array([each is not None and each.status != "drifting" for each in found])
+
+
+def noise_model(runs: Runs, output: str) -> NoiseModel | None:
+    """Return how an output's error depends on its mean and on the time averaged, if enough runs tell."""
+    duration, _, sound = _averaged(runs, output)
+    if (
+        (sem := runs.sem(output)) is None
+        or sem.ndim > 1
+        or np.count_nonzero(sound := sound & (sem > 0)) < _FEWEST_TO_POOL
+    ):
+        return None
+    return NoiseModel.fit(runs.y(output)[sound], sem[sound], duration[sound])
+
+
+def training_data(runs: Runs, output: str, inputs: Inputs) -> tuple[list[Data], bool]:
+    """Return what `prepare` does for the usable runs, with the errors of traces made steadier.
+
+    A short run's own error is itself noisy, and low where its mean is low, which would pull a weighted
+    fit down. So each moves towards the pooled model, as far as their scatter allows. A run that was still
+    growing at its cap says little of its final level, however small its values.
+    """
+    runs = runs.usable
+    y, sem = runs.y(output), runs.sem(output)
+    if sem is not None and any(output in run.estimates for run in runs):
+        duration, size, sound = _averaged(runs, output)
+        if (model := noise_model(runs, output)) is not None:
+            pooled = sound & (sem > 0)
+            ratios = np.log(sem[pooled] / model(y[pooled], duration[pooled]))
+            sem[pooled] *= np.exp(-min(_OWN_SCATTER / (ratios.var() + 1e-12), 0.8) * ratios)
+        unsaturated = ~sound & (size < 2)
+        sem[unsaturated] = np.hypot(sem[unsaturated], _UNSATURATED * y.std())
+    return prepare(runs.x, y, inputs, sem, runs.gradient(output))
+
+
+def shared_bias(runs: Runs, output: str) -> float:
+    """Return the size of the error that traces share, and that no number of runs averages out."""
+    runs = runs.usable
+    _, size, sound = _averaged(runs, output)
+    sem = runs.sem(output)
+    return _SHARED * float(np.mean(sound * sem / np.sqrt(size))) if sem is not None and sound.any() else 0.0

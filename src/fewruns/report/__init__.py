@@ -1,0 +1,1 @@
+"""A result as terminal tables, JSON, files or plots."""

@@ -1,0 +1,145 @@
+"""The table of runs that all parts exchange."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+import numpy as np
+
+from fewruns.arrays import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RunStatus = Literal["ok", "unconverged", "failed"]
+STATUSES: tuple[RunStatus, ...] = ("ok", "unconverged", "failed")
+
+
+class Averaged(Protocol):
+    """What the table knows of a trace's mean: the time averaged, its effective size, and the verdict."""
+
+    @property
+    def duration(self) -> float: ...
+    @property
+    def n_eff(self) -> float: ...
+    @property
+    def status(self) -> str: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One point with what was found there, its replicas pooled.
+
+    `sem` and `gradients` have an entry for each output that has them. `simulated_time` counts ramp-ups and
+    failures; `estimates` tell of the outputs that are means of traces. `reason` says why the run failed.
+    A run is `resumable` if it can go on from a checkpoint.
+    """
+
+    label: str
+    x: Array
+    status: RunStatus
+    outputs: Mapping[str, Array | float] = field(default_factory=dict)
+    sem: Mapping[str, Array | float] = field(default_factory=dict)
+    gradients: Mapping[str, Array] = field(default_factory=dict)
+    simulated_time: float = 0.0
+    estimates: Mapping[str, Averaged] = field(default_factory=dict)
+    resumable: bool = False
+    seconds: float = 0.0
+    reason: str = ""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Runs:
+    """Runs whose points have these column `names`. Iterate for each `Run`, or take whole columns."""
+
+    names: tuple[str, ...]
+    rows: Sequence[Run]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.rows)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{len(self)} runs: {', '.join(f'{count} {status}' for status, count in self.counts.items())}>"
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many runs are "ok", "unconverged" and "failed"."""
+        return {status: sum(run.status == status for run in self) for status in STATUSES}
+
+    @property
+    def simulated_time(self) -> float:
+        """All the time that was simulated."""
+        return float(sum(run.simulated_time for run in self))
+
+    @cached_property
+    def usable(self) -> Runs:
+        """The runs that did not fail."""
+        return Runs(self.names, [run for run in self if run.status != "failed"])
+
+    @cached_property
+    def x(self) -> Array:
+        """The points, (n, d)."""
+        return np.array([run.x for run in self]).reshape(len(self), len(self.names))
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Each output's name, with its shape in one run."""
+        return {name: np.shape(value) for run in self.usable.rows[:1] for name, value in run.outputs.items()}
+
+    def y(self, output: str) -> Array:
+        """Return an output, (n,) or (n, m), with NaN for failed runs."""
+        missing = np.full(self.shapes[output], np.nan)
+        return np.array([run.outputs.get(output, missing) for run in self], dtype=float)
+
+    def sem(self, output: str) -> Array | None:
+        """Return an output's standard errors, or None if no run has one. A run without one is exact."""
+        if not any(output in run.sem for run in self):
+            return None
+        shape = self.shapes[output]
+        return np.array(
+            [
+                np.broadcast_to(run.sem.get(output, np.nan if run.status == "failed" else 0.0), shape)
+                for run in self
+            ]
+        )
+
+    def gradient(self, output: str) -> Array | None:
+        """Return an output's gradients, (n, d) or (n, m, d), or None unless every run has one."""
+        return (
+            np.array([run.gradients[output] for run in self])
+            if all(output in run.gradients for run in self)
+            else None
+        )
+
+    def columns(self) -> dict[str, Any]:
+        """Return the table as flat columns. An input keeps its name if another column would share it."""
+        columns: dict[str, Any] = {}
+
+        def add(name: str, values: Any) -> None:
+            while name in columns or name in self.names:
+                name += "_"
+            columns[name] = values
+
+        add("run", [run.label for run in self])
+        columns |= dict(zip(self.names, self.x.T, strict=True))
+        for output, shape in self.shapes.items():
+            for name, values in ((output, self.y(output)), (f"{output}_sem", self.sem(output))):
+                for index in np.ndindex(shape) if values is not None else ():
+                    add(name + "".join(f"[{i}]" for i in index), np.asarray(values)[:, *index])
+        for key in ("status", "simulated_time", "seconds", "reason"):
+            add(key, [getattr(run, key) for run in self])
+        return columns
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a DataFrame with a row for each run."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())

@@ -1,0 +1,1 @@
+"""A surrogate or a cheap function to moments and sensitivity indices, with intervals."""

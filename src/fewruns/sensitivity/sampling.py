@@ -1,0 +1,175 @@
+"""Moments, indices and quantiles of any function, by quasi-Monte Carlo."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.inputs.designs import unit_points
+from fewruns.inputs.distribution import normal_quantile
+from fewruns.inputs.joint import Inputs
+from fewruns.sensitivity.quantity import DRAWS
+from fewruns.surrogates.surrogate import Sampler
+
+BLOCKS = 8
+_SMALL = 1024  # points at which posterior draws are evaluated; only their differences count
+_ORDERS = 120  # orders of the inputs that a block tries for Shapley effects
+
+
+class Points:
+    """Two independent samples of the inputs, `a` and `b`, in blocks whose scatter shows the sampling error."""
+
+    def __init__(self, inputs: Inputs, count: int, seed: int) -> None:
+        self.inputs, self.seed, self._count = inputs, seed, count
+        self.dimension = len(inputs.varying)
+        self.blocks = [slice(first, first + count // BLOCKS) for first in range(0, count, count // BLOCKS)]
+        self.small = slice(0, min(_SMALL, count))
+        self.correlation = np.eye(self.dimension) if inputs.correlation is None else inputs.correlation
+
+    @cached_property
+    def scores(self) -> list[Array]:
+        """The independent normal scores behind both samples."""
+        return np.hsplit(normal_quantile(unit_points("sobol", self._count, 2 * self.dimension, self.seed)), 2)
+
+    @cached_property
+    def samples(self) -> list[Array]:
+        """The two samples."""
+        return [self.inputs.at_scores(each @ np.linalg.cholesky(self.correlation).T) for each in self.scores]
+
+    def chain(self, rows: slice) -> tuple[Array, list[Array]]:
+        """Redraw each point's inputs one by one, in an order of its own, given those not yet redrawn.
+
+        Return the step at which each input is redrawn (n, d), and the d + 1 samples on the way.
+        """
+        rng = np.random.default_rng([self.seed, rows.start])
+        if math.factorial(self.dimension) <= _ORDERS:
+            orders = np.array(list(itertools.permutations(range(self.dimension))))
+        else:
+            orders = rng.permuted(np.tile(np.arange(self.dimension), (_ORDERS // 2, 1)), axis=1)
+            orders = np.vstack([orders, orders[:, ::-1]])
+        first, second = (each[rows] for each in self.scores)
+        steps, scores, changes = np.empty(first.shape, int), np.empty(first.shape), []
+        pieces = np.array_split(np.arange(len(first)), len(orders))
+        for order, piece in zip(rng.permutation(orders), pieces, strict=True):
+            # In a triangular factor, the last score moves only the last input, and so on backwards.
+            factor = np.linalg.cholesky(self.correlation[np.ix_(order, order)])[np.argsort(order)]
+            scores[piece], steps[piece] = first[piece] @ factor.T, self.dimension - 1 - np.argsort(order)
+            changes.append((piece, factor))
+        samples = [self.inputs.at_scores(scores)]
+        for axis in reversed(range(self.dimension)):
+            for piece, factor in changes:
+                scores[piece] += np.outer(second[piece, axis] - first[piece, axis], factor[:, axis])
+            samples.append(self.inputs.at_scores(scores))
+        return steps, samples
+
+
+class Resampled(Points):
+    """Points drawn from the rows of a table. They serve moments and quantiles, but no indices."""
+
+    def __init__(self, inputs: Inputs, count: int, seed: int, rows: Array) -> None:
+        super().__init__(inputs, count, seed)
+        order = np.random.default_rng(seed).permutation(len(rows))
+        self.samples = np.split(rows[np.resize(order, 2 * count)], 2)
+
+
+class _Evaluations:
+    """A function with rows (the estimate, and any draws) on one block of points, centred and scaled."""
+
+    def __init__(self, function: Sampler, points: Points, rows: slice) -> None:
+        self._function, self._points, self._rows = function, points, rows
+        self.values = function(points.samples[0][rows])
+
+    @cached_property
+    def _other(self) -> Array:
+        return self._function(self._points.samples[1][self._rows])
+
+    def moments(self) -> Array:
+        both = np.hstack([self.values, self._other])
+        return np.column_stack([both.mean(axis=1), np.mean(both**2, axis=1)])
+
+    def swap(self, columns: Array) -> Array:
+        """Return Saltelli's closed and Jansen's total variance of a set of inputs."""
+        a, b = (sample[self._rows] for sample in self._points.samples)
+        change = self._function(np.where(columns, b, a)) - self.values
+        return np.column_stack([np.mean(self._other * change, axis=1), np.mean(change**2, axis=1) / 2])
+
+    def shapley(self) -> Array:
+        """Return the mean gain in expected conditional variance as each input joins (Song et al., 2016)."""
+        steps, (start, *samples) = self._points.chain(self._rows)
+        values, before, shares = self._function(start), 0.0, 0.0
+        for step, sample in enumerate(samples):
+            after = (self._function(sample) - values) ** 2 / 2
+            shares, before = shares + (after - before) @ (steps == step), after
+        return np.asarray(shares) / len(steps)
+
+
+class MonteCarlo:
+    """A `Decomposition` whose ensembles hold the sampling error and, given a `sampler`, the surrogate's."""
+
+    def __init__(self, function: Callable[[Array], Array], sampler: Sampler | None, points: Points) -> None:
+        self._points = points
+        pilot = function(points.samples[0][points.small])
+        self._centre = float(pilot.mean())
+        self.unit = float(np.abs(pilot - self._centre).max()) or abs(self._centre) or 1.0
+        self._blocks = [_Evaluations(self._scaled(function), points, rows) for rows in points.blocks]
+        self._drawn = None if sampler is None else _Evaluations(self._scaled(sampler), points, points.small)
+        rng = np.random.default_rng(points.seed)
+        student = rng.standard_normal((DRAWS, BLOCKS)) / np.sqrt(
+            rng.chisquare(BLOCKS - 1, (DRAWS, 1)) * BLOCKS
+        )
+        self._mixtures = np.vstack([np.zeros(BLOCKS), student])
+        self._swaps: dict[bytes, Array] = {}
+
+    def _scaled(self, function: Sampler) -> Sampler:
+        return lambda x: np.atleast_2d((function(x) - self._centre) / self.unit)
+
+    def _integrate(self, statistic: Callable[[_Evaluations], Array]) -> Array:
+        blocks = np.vstack([statistic(block) for block in self._blocks])
+        ensemble = blocks.mean(axis=0) + self._mixtures @ (blocks - blocks.mean(axis=0))
+        if self._drawn is not None:
+            drawn = statistic(self._drawn)
+            ensemble += drawn - drawn[0]
+        return np.asarray(ensemble)
+
+    @cached_property
+    def _moments(self) -> Array:
+        return self._integrate(_Evaluations.moments).T
+
+    @cached_property
+    def mean(self) -> Array:
+        return np.asarray(self._centre + self.unit * self._moments[0])
+
+    @cached_property
+    def variance(self) -> Array:
+        return np.asarray(self._moments[1] - self._moments[0] ** 2)
+
+    def _swap(self, members: Array) -> Array:
+        if (key := members.tobytes()) not in self._swaps:
+            columns = np.zeros(len(self._points.inputs.names), bool)
+            columns[self._points.inputs.varying] = members
+            self._swaps[key] = self._integrate(lambda block: block.swap(columns))
+        return self._swaps[key]
+
+    def closed(self, sets: Array) -> Array:
+        return np.column_stack([self._swap(members)[:, 0] for members in sets])
+
+    def total(self, sets: Array) -> Array:
+        return np.column_stack([self._swap(members)[:, 1] for members in sets])
+
+    def shapley(self) -> Array:
+        shares = self._integrate(_Evaluations.shapley)
+        whole = shares.sum(axis=1)
+        return np.asarray(
+            shares * np.divide(self.variance, whole, out=np.zeros_like(whole), where=whole > 0)[:, None]
+        )
+
+    def of_values(self, statistic: Callable[[Array], Array]) -> Array:
+        """Return the ensemble of a statistic that maps outputs (rows, n) to (rows, k)."""
+        ensemble = self._integrate(lambda block: statistic(self._centre + self.unit * block.values))
+        pooled = statistic(self._centre + self.unit * np.hstack([block.values for block in self._blocks]))
+        return np.asarray(ensemble - ensemble[0] + pooled)

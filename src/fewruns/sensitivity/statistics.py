@@ -1,0 +1,142 @@
+"""What the inputs' uncertainty does to one output."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fewruns.arrays import Array, as_finite
+from fewruns.errors import InputError
+from fewruns.sensitivity.analysis import Analysis
+from fewruns.sensitivity.quantity import Quantity, summarise
+
+_MOST_INTERACTING = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Statistics:
+    """Moments and sensitivity indices, whose intervals hold the runs' noise and the surrogate's error.
+
+    `std` is the spread that the inputs cause (epistemic), and `noise` that of a run about its mean
+    response (aleatoric). `uaf` is `cv` over the root mean square of the inputs' CVs. What is None has its
+    reason in `undefined`. `inconclusive` says that no effect can be told from noise; `verdict` explains.
+
+    For a vector output, each value is an array, and `overall` has the indices of the whole.
+    """
+
+    mean: Quantity
+    std: Quantity
+    cv: Quantity | None
+    uaf: Quantity | None
+    first: Mapping[str, Quantity] | None
+    total: Mapping[str, Quantity] | None
+    noise: Any
+    inconclusive: bool
+    verdict: str
+    undefined: Mapping[str, str]
+    _analysis: Analysis = field(repr=False)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{name}: {value}" for name in ("mean", "std", "cv", "uaf") if (value := getattr(self, name))
+        ]
+        if self.first and self.total:
+            lines += [
+                f"{name}: first {self.first[name]}, total {index}" for name, index in self.total.items()
+            ]
+        return "\n".join([*lines, self.verdict]).strip()
+
+    @property
+    def epistemic_share(self) -> Any:
+        """The share of a run's variance that the inputs cause; the rest is noise."""
+        whole = np.hypot(self.std.value, self.noise)
+        return (self.std.value / np.where(whole > 0, whole, 1.0)) ** 2
+
+    @cached_property
+    def shapley(self) -> Mapping[str, Quantity] | None:
+        """Each input's fair share of the variance. These sum to 1, for correlated inputs too."""
+        return None if "shapley" in self.undefined else self._analysis.by_input("shapley")
+
+    @cached_property
+    def overall(self) -> Mapping[str, Mapping[str, Quantity]]:
+        """The indices of a vector output as a whole, each point weighing as its variance does."""
+        kinds = ["shapley"] if self.first is None else ["first", "total"]
+        return {
+            kind: self._analysis.by_input(kind, overall=True) for kind in kinds if kind not in self.undefined
+        }
+
+    def group(self, *names: str, total: bool = False) -> Quantity | None:
+        """Return the share that these inputs explain together or, with `total`, have any part in."""
+        sets = self._analysis.members(names)[None]
+        if "first" in self.undefined:
+            return None
+        return self._analysis.shares(lambda part: (part.total if total else part.closed)(sets))[0]
+
+    def interaction(self, *names: str) -> Quantity | None:
+        """Return the Sobol index of exactly this interaction, without those of its parts."""
+        members = np.array([self._analysis.members([name]) for name in names])
+        if not 0 < len(names) <= _MOST_INTERACTING or (members.sum(axis=0) > 1).any():
+            raise InputError(f"an interaction is between 1 to {_MOST_INTERACTING} different inputs.")
+        if "first" in self.undefined:
+            return None
+        subsets = np.array(list(itertools.product([False, True], repeat=len(names)))[1:])
+        signs = (-1.0) ** np.sum(~subsets, axis=1)
+        return self._analysis.shares(lambda part: part.closed(subsets @ members) @ signs[:, None])[0]
+
+    def quantile(self, probability: float | Sequence[float]) -> Quantity:
+        """Return the value that the mean response stays under with this probability."""
+        levels = as_finite(probability, "probability")
+        if ((levels <= 0) | (levels >= 1)).any():
+            raise InputError("a probability must lie between 0 and 1, as 0.95 does.")
+        return summarise(self._of_values(lambda y: np.quantile(y, levels.ravel(), axis=1).T, levels))
+
+    def exceedance(self, threshold: float | Sequence[float]) -> Quantity:
+        """Return the probability that the mean response exceeds a threshold."""
+        levels = as_finite(threshold, "threshold")
+        ensemble = self._of_values(
+            lambda y: np.column_stack([np.mean(y > t, axis=1) for t in levels.ravel()]), levels
+        )
+        # An event that no sampled point shows may still have a probability of three in their number.
+        ensemble[1:] += np.where(ensemble[1:] >= ensemble[0], 3, -3) / self._analysis.sampled
+        return summarise(ensemble, least=0, most=1)
+
+    def density(self, values: Sequence[float] | Array) -> Quantity:
+        """Return the mean response's probability density at these values, smoothed over a twentieth of `std`."""
+        at = as_finite(values, "values")
+        if self._analysis.constant.all():
+            raise InputError("the output is constant, so it has no density.")
+
+        def smoothed(y: Array) -> Array:
+            width = 0.05 * y[0].std() + 1e-300
+            kernels = (np.exp(-0.5 * np.clip((y - value) / width, -30, 30) ** 2) for value in at.ravel())
+            return np.asarray(
+                np.column_stack([each.mean(axis=1) for each in kernels]) / (width * np.sqrt(2 * np.pi))
+            )
+
+        return summarise(self._of_values(smoothed, at), least=0)
+
+    def _of_values(self, statistic: Callable[[Array], Array], levels: Array) -> Array:
+        ensemble = self._analysis.gather([part.of_values(statistic) for part in self._analysis.samplers])
+        return ensemble.reshape(len(ensemble), *levels.shape, *ensemble.shape[2:])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data, as `--json` prints it. Shapley effects are there for correlated inputs."""
+        names = ["mean", "std", "cv", "uaf", "first", "total", "noise", "epistemic_share"]
+        names += ["shapley"] if self._analysis.inputs.correlation is not None else []
+        names += ["overall"] if self._analysis.stacked else []
+        return {
+            name: _plain(getattr(self, name)) for name in [*names, "inconclusive", "verdict", "undefined"]
+        }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, Quantity):
+        return value.to_dict()
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

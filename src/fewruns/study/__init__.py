@@ -1,0 +1,1 @@
+"""Inputs, model, stop rule and method, joined; and the analysis of files that exist."""

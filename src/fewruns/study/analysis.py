@@ -1,0 +1,100 @@
+"""Runs to a result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fewruns.campaign.outputs import describe_point
+from fewruns.errors import RunError
+from fewruns.inputs.joint import Inputs
+from fewruns.methods.method import Finding
+from fewruns.methods.training import shared_bias, training_data
+from fewruns.report.files import write_result, write_runs
+from fewruns.result import Result
+from fewruns.runs import Runs
+from fewruns.sensitivity.propagation import analyse
+from fewruns.surrogates.selection import choose
+from fewruns.threads import threads_for
+
+_POOR = 0.3  # a surrogate's error, over the output's deviation
+_FAILURES_SHOWN = 3
+
+
+def conclude(
+    finding: Finding,
+    inputs: Inputs,
+    *,
+    seed: int,
+    folder: Path | None,
+    notes: Sequence[str] = (),
+    dependence: str = "",
+) -> Result:
+    """Fit the surrogates, propagate the inputs, and write it all into the folder, if there is one."""
+    runs = finding.runs
+    if folder is not None:
+        write_runs(runs, folder)
+    if len(runs.usable) < (2 if finding.surrogate == "projection" else 3):
+        raise RunError(
+            f"only {len(runs.usable)} of {len(runs)} runs gave a result, and a fit needs 3. {' '.join(_failures(runs, inputs))}".strip()
+        )
+    choices, statistics = {}, {}
+    with threads_for(len(runs)):
+        for output in runs.shapes:
+            choices[output] = choice = choose(
+                *training_data(runs, output, inputs), finding.surrogate, finding.why
+            )
+            statistics[output] = analyse(
+                choice.surrogate, seed=seed, bias=shared_bias(runs, output), dependence=dependence
+            )
+    errors = {output: float(np.max(choice.surrogate.error)) for output, choice in choices.items()}
+    warnings = [*_failures(runs, inputs), *_unconverged(runs)]
+    missed = [output for output, error in errors.items() if finding.tolerance and error > finding.tolerance]
+    for output, error in errors.items():
+        if output in missed:
+            warnings.append(
+                f"The budget ended with the error of {output} at {error:.2g}, above the tolerance of {finding.tolerance:g}. Raise it and run again to go on."
+            )
+        elif error > _POOR and not statistics[output].inconclusive:
+            warnings.append(
+                f"The surrogate of {output} is poor: its error is {error:.2g} of the output's deviation. More runs would help."
+            )
+    result = Result(inputs, runs, statistics, choices, tuple(notes), tuple(warnings), not missed, folder)
+    if folder is not None:
+        write_result(result, folder)
+    return result
+
+
+def _unconverged(runs: Runs) -> Iterator[str]:
+    if count := runs.counts["unconverged"]:
+        yield f"{count} of {len(runs)} runs ended before they converged. They count, with their wider errors."
+    yield from [f"Run {run.label}: {run.reason}" for run in runs.usable if run.reason][:_FAILURES_SHOWN]
+
+
+def _failures(runs: Runs, inputs: Inputs) -> Iterator[str]:
+    failed = [run for run in runs if run.status == "failed"]
+    if failed:
+        yield f"{len(failed)} of {len(runs)} runs failed, which can bias the answer: the surrogate only guesses there. {_region(runs)}"
+    for run in failed[:_FAILURES_SHOWN]:
+        yield f"Run {run.label} ({describe_point(inputs.arguments(run.x))}) failed: {run.reason}"
+
+
+def _region(runs: Runs) -> str:
+    """Return the cut along one input that parts the failures from the rest best, in words."""
+    failed = np.array([run.status == "failed" for run in runs])
+    best, words = 0.0, "They do not gather at either end of any input."
+    for name, column in zip(runs.names, runs.x.T, strict=True):
+        for sign, side in ((1, "at least"), (-1, "at most")):
+            values = np.sort(sign * column)
+            limits = np.sort(sign * column[failed])
+            inside, among = (
+                len(values) - np.searchsorted(values, limits),
+                len(limits) - np.searchsorted(limits, limits),
+            )
+            scores = among / len(limits) - (inside - among) / max(len(values) - len(limits), 1)
+            if scores[at := scores.argmax()] > max(best, 0.5):
+                best = scores[at]
+                words = f"{among[at]} of the failures {'has' if among[at] == 1 else 'have'} {name} {side} {sign * limits[at]:.4g}, where there are {inside[at]} runs."
+    return words

@@ -1,0 +1,119 @@
+"""The study file."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fewruns.campaign.external.program import Program
+from fewruns.campaign.python.reference import Reference
+from fewruns.errors import InputError, check_choice
+from fewruns.inputs.joint import Inputs
+from fewruns.study import schema
+from fewruns.study.study import Study
+from fewruns.tables.follower import read_text
+from fewruns.traces.stop import StopRule
+
+_LARGEST = 1 << 22  # bytes
+
+
+def read_study(
+    path: str | PathLike[str], *, folder: str | PathLike[str] | None = None, **compute: Any
+) -> Study:
+    """Return the study that a TOML file, or a folder's study.toml, describes.
+
+    `folder`, `workers`, `executor` and `walltime` take the place of the file's.
+    """
+    file = _locate(path)
+    directory = file.parent.resolve()
+    with _naming(file):
+        content = schema.checked(schema.StudyFile, _load(file))
+        options = schema.given(content.compute)
+        options["executor"] = options.pop("scheduler", None)
+        model, model_options = _model(content, directory)
+        with _naming("[stop]"):
+            stop = None if content.stop is None else StopRule(**schema.given(content.stop))
+        return Study(
+            model,
+            _inputs(content.inputs, content.correlation),
+            method=schema.method(content.method),
+            stop=stop,
+            folder=directory / content.folder if folder is None else folder,
+            seed=content.seed,
+            **options | model_options | {key: value for key, value in compute.items() if value is not None},
+        )
+
+
+def read_inputs(path: str | PathLike[str], names: Sequence[str] = ()) -> Inputs:
+    """Return the inputs of a study file, which need not have a model: all, or those with these `names`."""
+    file = _locate(path)
+    with _naming(file):
+        content = schema.checked(schema.StudyFile, {"model": {}, **_load(file)})
+        for name in names:
+            check_choice("an input", name, content.inputs)
+        chosen = {name: content.inputs[name] for name in names or content.inputs}
+        pairs = {
+            one: {k: v for k, v in row.items() if k in chosen}
+            for one, row in content.correlation.items()
+            if one in chosen
+        }
+        return _inputs(chosen, pairs if names else content.correlation)
+
+
+def _locate(path: str | PathLike[str]) -> Path:
+    file = Path(path) / "study.toml" if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(
+            f"{file} is not there. Check the path, or start from an example with: fewruns init turbulence"
+        )
+    if file.stat().st_size > _LARGEST:
+        raise InputError(f"{file} has over {_LARGEST >> 20} MB, so it is no study file.")
+    return file
+
+
+def _load(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(file))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"this is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point with digits on both sides."
+        ) from error
+
+
+@contextmanager
+def _naming(place: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def _inputs(distributions: Mapping[str, Any], correlation: Mapping[str, Mapping[str, float]]) -> Inputs:
+    pairs = {(one, other): value for one, row in correlation.items() for other, value in row.items()}
+    return Inputs(distributions, correlation=pairs or None)
+
+
+def _model(content: schema.StudyFile, directory: Path) -> tuple[Any, dict[str, Any]]:
+    """Return the model, and the options that `Study` takes for it."""
+    options = schema.given(content.model)
+    if ("python" in options) == ("command" in options):
+        raise InputError('[model] needs either python = "module:function" or command = "./program".')
+    if "python" in options:
+        function = Reference(options.pop("python"), directory)
+        for key in [
+            *sorted(options.keys() - {"timeout", "retries"}),
+            *(["[outputs]"] if content.outputs else []),
+        ]:
+            raise InputError(f"{key} belongs to a command, but the model is a Python function. Remove it.")
+        return function, options
+    if "writer" in options:
+        options["writer"] = Reference(options["writer"], directory)
+    outputs = {name: schema.given(source) for name, source in content.outputs.items()}
+    for source in outputs.values():
+        if "reader" in source:
+            source["reader"] = Reference(source["reader"], directory)
+    return Program(**options, outputs=outputs, directory=directory), {}

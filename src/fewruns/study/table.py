@@ -1,0 +1,147 @@
+"""A surrogate and sensitivities from runs that exist."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewruns.arrays import Array, check_count
+from fewruns.errors import InputError, check_choice, listing
+from fewruns.inputs.joint import Inputs, as_inputs
+from fewruns.methods.method import Finding
+from fewruns.result import Result
+from fewruns.study.analysis import conclude
+from fewruns.study.rows import read_runs
+from fewruns.surrogates.selection import KINDS
+
+_CLEAR = 0.5  # a correlation from which independent inputs would reach well beyond the runs
+_FAR = 2.5  # times further from the runs than chance would put them
+_MOST_COMPARED = 2000
+_OUTSIDE = 0.2  # of the inputs' probability
+
+
+def fit(
+    table: Any,
+    inputs: Sequence[str] | Mapping[str, Any],
+    outputs: str | Sequence[str],
+    *,
+    sem: str | Sequence[str] | Mapping[str, str] | None = None,
+    where: Mapping[str, Any] | None = None,
+    surrogate: str = "auto",
+    folder: str | PathLike[str] | None = None,
+    seed: int = 0,
+) -> Result:
+    """Analyse a DataFrame or a file that has a row for each run.
+
+    `inputs` are the names of columns, which are then taken as independent and uniform over their range,
+    or a mapping from those to distributions. `sem` names each output's column of standard errors.
+    `where` keeps the rows with these values. `surrogate` is as for `Sample`. The result is written
+    to `folder`, if one is given.
+    """
+    check_choice("surrogate", surrogate, KINDS)
+    given = as_inputs(inputs) if isinstance(inputs, Mapping) else None
+    runs = read_runs(
+        table, given or ([inputs] if isinstance(inputs, str) else list(inputs)), outputs, sem, where
+    )
+    if len(runs.usable) < 3:
+        raise InputError(f"the table has {len(runs.usable)} runs with outputs, and a fit needs 3.")
+    joint = given or Inputs.spanning(runs.x, runs.names)
+    if not joint.varying:
+        raise InputError(
+            f"each of {listing(runs.names)} has one value in all rows, so there is nothing to fit."
+        )
+    x, notes = runs.x[:, joint.varying], []
+    if given is None and (fixed := [name for name in joint.names if name not in joint.varying_names]):
+        notes.append(f"{listing(fixed)} has one value in all rows, and is taken as a constant.")
+    if given is not None and (
+        flat := [name for name, column in zip(joint.varying_names, x.T, strict=True) if not np.ptp(column)]
+    ):
+        raise InputError(
+            f"{listing(flat)} has one value in all rows, so the table cannot tell its effect. Make it a constant."
+        )
+    dependence = (
+        ""
+        if joint.correlation is not None
+        else _correlation(x, joint.varying_names) or ("" if given else _dependence(x))
+    )
+    if dependence:
+        dependence += ", so treating the inputs as independent would be extrapolation. The moments are over the table's own rows. For indices, give the inputs' distributions and correlation in a study file, or add runs that fill the space."
+        # The surrogate's error is then judged about where the runs are.
+        joint = Inputs(joint, correlation=0.999 * np.corrcoef(x.T) + 0.001 * np.eye(x.shape[1]))
+    elif given is None:
+        notes.append(
+            "No distributions were given, so the inputs are taken as independent, and uniform over the table's range."
+        )
+    elif (outside := _share_outside(joint, runs.x)) > _OUTSIDE:
+        notes.append(
+            f"{outside:.0%} of the inputs' probability lies beyond the table's range, where the surrogate extrapolates."
+        )
+    target = None if folder is None else Path(folder).resolve()
+    if target is not None and (target / "study.json").exists():
+        raise InputError(f"{target} holds a study, whose results this would overwrite. Use another folder.")
+    if (
+        target is not None
+        and isinstance(table, str | PathLike)
+        and Path(table).resolve() == target / "runs.csv"
+    ):
+        raise InputError(f"the result would overwrite {table} itself. Use another folder.")
+    return conclude(
+        Finding(runs, surrogate),
+        joint,
+        seed=check_count("seed", seed, least=0),
+        folder=target,
+        notes=notes,
+        dependence=dependence,
+    )
+
+
+def _correlation(x: Array, names: Sequence[str]) -> str:
+    """Say which columns are clearly correlated, beyond what chance gives so few rows."""
+    count, dimension = x.shape
+    if dimension < 2:
+        return ""
+    matrix = np.corrcoef(x.T)
+    strengths = np.abs(matrix - np.eye(dimension))
+    i, j = np.unravel_index(strengths.argmax(), strengths.shape)
+    chance = np.tanh(np.sqrt((9 + 4 * np.log(dimension)) / max(count - 3, 1)))
+    if strengths[i, j] > max(_CLEAR, chance):
+        return f"{names[i]} and {names[j]} are correlated in the table (r = {matrix[i, j]:.2f})"
+    sizes, axes = np.linalg.eigh(matrix)
+    if count > 3 * dimension and sizes[0] < 0.3 * (1 - np.sqrt(dimension / count)) ** 2:
+        together = [
+            name
+            for name, part in zip(names, np.abs(axes[:, 0]), strict=True)
+            if part > 0.3 * np.abs(axes[:, 0]).max()
+        ]
+        return f"{listing(together)} are correlated in the table: one nearly follows from the others"
+    return ""
+
+
+def _dependence(x: Array) -> str:
+    """Detect runs on a curve or a cross: shuffling each column then gives points far from all of them."""
+    from scipy.spatial import cKDTree
+
+    if x.shape[1] < 2:
+        return ""
+    rng = np.random.default_rng(0)
+    z = (x / x.std(axis=0))[rng.permutation(len(x))[:_MOST_COMPARED]]
+    probes = np.vstack([rng.permuted(z, axis=0) for _ in range(8)])
+
+    def distance(runs: Array) -> float:
+        return float(np.mean(cKDTree(runs).query(probes)[0]))
+
+    by_chance = np.mean([distance(rng.permuted(z, axis=0)) for _ in range(4)])
+    return (
+        "the table's inputs depend on each other, and leave much of their range empty"
+        if distance(z) > _FAR * by_chance
+        else ""
+    )
+
+
+def _share_outside(inputs: Inputs, x: Array) -> float:
+    sample, margin = inputs.sample(1024), 0.1 * np.ptp(x, axis=0)
+    return float(np.mean(((sample < x.min(axis=0) - margin) | (sample > x.max(axis=0) + margin)).any(axis=1)))

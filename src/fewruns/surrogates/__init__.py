@@ -1,0 +1,1 @@
+"""Runs to a predictor that knows its own error."""

@@ -1,0 +1,175 @@
+"""An expansion by regression, with an error that refits keep honest."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.errors import InputError
+from fewruns.surrogates.calibration import stretch_factor
+from fewruns.surrogates.chaos.basis import Basis, Polynomials, keys, term_values
+from fewruns.surrogates.chaos.bayes import MEAN_PRIOR, bayes_fit
+from fewruns.surrogates.chaos.expansion import Expansion
+from fewruns.surrogates.chaos.lars import lars_fit
+from fewruns.surrogates.chaos.system import Fit, System, inverse_factor, solve
+from fewruns.surrogates.data import Data
+from fewruns.threads import threads_for
+
+FITTERS = {"bayes": bayes_fit, "lars": lars_fit}
+_NAMES = {"bayes": "Bayesian", "lars": "least-angle regression"}
+_MOST_EQUATIONS = 200_000
+_FOLDS = 10
+_HELD_OUT = 150  # runs that are enough to judge an error by
+_NEGLIGIBLE = 0.05  # terms that together come to this share of the error are dropped from predictions
+
+
+def regress(data: Data, method: str) -> Expansion:
+    """Fit one output."""
+    equations = len(data) * (1 if data.gradient is None else 1 + data.z.shape[1])
+    if len(data) < 3:
+        raise InputError(f"an expansion needs at least 3 runs, but there are {len(data)}.")
+    if equations > _MOST_EQUATIONS:
+        raise InputError(
+            f"an expansion takes at most {_MOST_EQUATIONS:,} values and derivatives, not {equations:,}. Use fewer runs."
+        )
+    system = _system(data)
+    with threads_for(equations):
+        constant = Fit(np.zeros((1, system.dimension), np.int8), np.array([MEAN_PRIOR]), 1e-60)
+        fit = constant if data.constant else FITTERS[method](system)
+        solution = solve(system.design(fit.terms), fit.prior, system.known + fit.noise, system.targets)
+    squares = np.append(np.inf, solution.mean[1:] ** 2)
+    order = np.argsort(squares)
+    kept = np.sort(order[np.cumsum(squares[order]) > min(_NEGLIGIBLE * solution.left_out_error, 0.003) ** 2])
+    coefficients = data.scale * solution.mean[kept]
+    coefficients[0] += data.y.mean()
+    basis = Basis(system.polynomials, fit.terms[kept])
+    return Expansion(data, basis, coefficients, Posterior(data, method, fit, basis, coefficients))
+
+
+def _system(data: Data) -> System:
+    return System(data, float(data.y.mean()), data.scale)
+
+
+def folds(count: int) -> list[Array]:
+    """Return masks of the runs that each refit leaves out: a tenth of them, until enough have been."""
+    fold = np.random.default_rng(0).permutation(count) % _FOLDS
+    return [fold == index for index in range(min(count, _FOLDS, math.ceil(_HELD_OUT * _FOLDS / count)))]
+
+
+class Posterior:
+    """The normal posterior of the coefficients, stretched to agree with cross-validation.
+
+    Leaving a run out after the terms are chosen flatters many times over, so each fold repeats the whole
+    fit. That happens on first use.
+    """
+
+    def __init__(self, data: Data, name: str, fit: Fit, basis: Basis, coefficients: Array) -> None:
+        self._data, self._name, self._fit, self._basis = data, name, fit, basis
+        self._coefficients = coefficients / data.scale
+        self._all = Basis(basis.polynomials, fit.terms)
+        self.method = _NAMES[name]
+
+    @cached_property
+    def _root(self) -> Array:
+        """R such that the coefficients' covariance is Rᵀ R."""
+        system, deviations = _system(self._data), np.sqrt(self._fit.prior)
+        scaled = (
+            system.design(self._fit.terms) * deviations[:, None] / np.sqrt(system.known + self._fit.noise)
+        )
+        return inverse_factor(scaled, 1.0) * deviations
+
+    @property
+    def _misfit(self) -> float:
+        """Beside known errors, fitted noise is what the terms miss. Without them, half of it may be."""
+        return self._fit.noise * (0.5 if self._data.sem is None else 1.0)
+
+    def raw_variance(self, z: Array) -> Array:
+        """Return the posterior variance at standard points, before it is stretched."""
+        return np.asarray(
+            np.sum((self._root @ term_values(self._all.table(z), self._fit.terms)) ** 2, axis=0)
+            + self._misfit
+        )
+
+    @cached_property
+    def held_out(self) -> tuple[Array, Array, Array, Array]:
+        """Rows that refits left out, with their residuals and the variances of model and noise."""
+        data, found = self._data, []
+        for out in folds(len(data)) if len(data) > 3 else ():
+            refit = regress(data[~out], self._name)
+            doubt: Any = refit.doubt
+            ratio = (refit.data.scale / data.scale) ** 2
+            noise = (data.errors[out] / data.scale) ** 2 + ratio * (doubt._fit.noise - doubt._misfit)
+            residuals = (data.y[out] - refit.mean(data.x[out])) / data.scale
+            found.append((np.flatnonzero(out), residuals, ratio * doubt.raw_variance(data.z[out]), noise))
+        return (
+            tuple(np.concatenate(column) for column in zip(*found, strict=True))
+            if found
+            else (np.zeros(0, int),) * 4
+        )  # type: ignore[return-value]
+
+    @cached_property
+    def stretch(self) -> float:
+        """The factor on every posterior deviation."""
+        if self._data.constant:
+            return 1.0
+        return max(stretch_factor(*self.held_out[1:], expected=1.4), 0.8)
+
+    @cached_property
+    def square_error(self) -> float:
+        inputs = self._data.inputs
+        if self._data.constant and not self._data.errors.any():
+            return 0.0
+        if inputs.correlation is not None:
+            return float(self.variance(inputs.standardise(inputs.sample(1024))).mean())
+        return self.stretch**2 * (float(np.sum(self._root**2)) + self._misfit)
+
+    @property
+    def noise_variance(self) -> float:
+        data = self._data
+        return self._fit.noise if data.sem is None else float(np.mean((data.sem / data.scale) ** 2))
+
+    def variance(self, z: Array) -> Array:
+        return self.stretch**2 * self.raw_variance(z)
+
+    def errors(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        return self._fit.terms, self.stretch * rng.standard_normal((count, len(self._root))) @ self._root
+
+    def moment_errors(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        errors = self.errors(count, rng)[1]
+        centre = np.zeros(errors.shape[1])
+        centre[np.isin(keys(self._fit.terms), keys(self._basis.terms))] = self._coefficients
+        groups, changes = self._all.groups, self._all.by_group(errors * (2 * centre + errors))
+        # What the terms miss may lie with any input, alone or in company.
+        dimension = groups.shape[1]
+        missed = self.stretch**2 * self._misfit * rng.dirichlet(np.full(dimension + 1, 1 / dimension), count)
+        anywhere = np.vstack([np.eye(dimension, dtype=bool), np.ones(dimension, bool)])
+        return errors[:, 0], np.vstack([groups, anywhere]), np.hstack([changes, missed])
+
+    def inflation(self) -> float:
+        return 0.0  # the prior has shrunk the coefficients already
+
+    def refit(self, data: Data) -> Expansion:
+        return regress(data, self._name)
+
+    def state(self) -> dict[str, Any]:
+        fit = self._fit
+        return {
+            "method": self._name,
+            "candidates": fit.terms,
+            "prior": fit.prior,
+            "noise": fit.noise,
+            "stretch": self.stretch,
+        }
+
+    @classmethod
+    def restore(cls, data: Data, state: dict[str, Any]) -> Expansion:
+        """Rebuild an expansion from its runs and its `state`."""
+        basis = Basis(Polynomials(data.inputs), state["terms"])
+        fit = Fit(state["candidates"], state["prior"], state["noise"])
+        posterior = cls(data, state["method"], fit, basis, state["coefficients"])
+        posterior.stretch = state["stretch"]
+        return Expansion(data, basis, state["coefficients"], posterior)

@@ -1,0 +1,130 @@
+"""The linear equations that runs set for an expansion's coefficients, and their Bayesian solution."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.surrogates.chaos.basis import HIGHEST_DEGREE, Polynomials, term_slopes, term_values
+from fewruns.surrogates.data import Data
+
+# What an expansion leaves out has steeper slopes than values. This weight lets one noise level serve both.
+_SLOPE_WEIGHT = 0.3
+
+
+class Fit(NamedTuple):
+    """Terms with the prior variance of each coefficient, and the variance of a run beyond its known error."""
+
+    terms: Array
+    prior: Array
+    noise: float
+
+
+class System:
+    """One equation for each run's value, and one for each of its derivatives. `targets` are standardised."""
+
+    def __init__(self, data: Data, centre: float, scale: float) -> None:
+        self.polynomials = Polynomials(data.inputs)
+        self.runs, self.dimension = data.z.shape
+        self._table = self.polynomials.table(data.z, HIGHEST_DEGREE)
+        self._derivatives = None
+        self.targets, self.known = (data.y - centre) / scale, (data.errors / scale) ** 2
+        if data.gradient is not None:
+            self._derivatives = _SLOPE_WEIGHT * self.polynomials.derivatives(data.z, self._table)
+            slopes = data.gradient[:, data.inputs.varying] * data.inputs.stretch(data.x) / scale
+            self.targets = np.append(self.targets, _SLOPE_WEIGHT * slopes.T)
+            self.known = np.tile(self.known, 1 + self.dimension)
+
+    def design(self, terms: Array) -> Array:
+        """Return (terms, equations)."""
+        values = term_values(self._table, terms)
+        if self._derivatives is None:
+            return values
+        design = np.zeros((len(terms), 1 + self.dimension, self.runs))
+        term, axis, slopes = term_slopes(self._table, self._derivatives, terms)
+        design[:, 0], design[term, 1 + axis] = values, slopes
+        return design.reshape(len(terms), -1)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The posterior of coefficients that are independent and normal beforehand.
+
+    `determined` is the share of each prior variance that the runs remove. With K the covariance of the
+    targets, `weights` is K⁻¹ targets and `precision` the diagonal of K⁻¹; their ratio is the residual
+    of an equation that is left out.
+    """
+
+    mean: Array
+    determined: Array
+    weights: Array
+    precision: Array
+    log_evidence: float
+
+    @property
+    def left_out_error(self) -> float:
+        """The root mean square leave-one-out residual."""
+        return float(np.sqrt(np.mean((self.weights / self.precision) ** 2)))
+
+
+def inverse_factor(matrix: Array, diagonal: Array | float) -> Array:
+    """Return the inverse of the Cholesky factor of matrix matrixᵀ + diagonal."""
+    from scipy.linalg import blas, lapack
+
+    gram = (
+        blas.dsyrk(1.0, matrix.T, trans=1, lower=1)
+        if matrix.flags.c_contiguous
+        else blas.dsyrk(1.0, matrix, lower=1)
+    )
+    exact = gram.diagonal() + diagonal
+    for jitter in (0, 1e-14, 1e-12, 1e-9, 1e-6):
+        np.fill_diagonal(gram, exact * (1 + jitter))
+        factor, failed = lapack.dpotrf(gram, lower=1)
+        if not failed:
+            break
+    return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
+
+
+def solve(design: Array, prior: Array, noise: Array, targets: Array) -> Solution:
+    """Solve in the space of the equations or of the terms, whichever is smaller."""
+    from scipy.linalg.blas import dtrmm
+
+    root = np.sqrt(prior)
+    scaled = design * root[:, None]
+    if len(targets) < len(prior):
+        inverse = inverse_factor(scaled.T, noise)
+        whitened = inverse @ targets
+        weights = whitened @ inverse
+        mean = root * (scaled @ weights)
+        seen = dtrmm(1.0, inverse, scaled.T, lower=1, overwrite_b=1)
+        evidence = np.log(inverse.diagonal()).sum() - 0.5 * whitened @ whitened
+        return Solution(
+            mean,
+            np.einsum("ij,ij->j", seen, seen),
+            weights,
+            np.einsum("ij,ij->j", inverse, inverse),
+            evidence,
+        )
+    deviation = np.sqrt(noise)
+    scaled /= deviation
+    inverse = inverse_factor(scaled, 1.0)
+    unit_mean, residuals = np.zeros(len(prior)), targets / deviation
+    for _ in range(2):  # the second pass restores the digits that the normal equations lose
+        unit_mean += (inverse @ (scaled @ residuals - unit_mean)) @ inverse
+        residuals = targets / deviation - unit_mean @ scaled
+    determined = np.maximum(1 - np.einsum("ij,ij->j", inverse, inverse), 0)
+    if len(targets) > 2 * len(prior):  # leverages cost as much as the solve, and here they differ little
+        leverage = np.full(len(targets), determined.sum() / len(targets))
+    else:
+        leverage = np.sum((inverse @ scaled) ** 2, axis=0)
+    evidence = (
+        np.log(inverse.diagonal()).sum()
+        - np.log(deviation).sum()
+        - 0.5 * (residuals @ residuals + unit_mean @ unit_mean)
+    )
+    return Solution(
+        root * unit_mean, determined, residuals / deviation, np.maximum(1 - leverage, 1e-9) / noise, evidence
+    )

@@ -1,0 +1,233 @@
+"""What every surrogate offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from fewruns.arrays import Array, check_count, check_level
+from fewruns.errors import InputError
+from fewruns.inputs.joint import Inputs
+from fewruns.surrogates.archive import write_archive
+from fewruns.surrogates.data import Data, checked_errors, prepare
+
+CHUNK = 8192  # points handled at once, which bounds the memory of a prediction
+_MARGIN = 0.25  # deviations of an input that still count as inside the runs
+
+# Points to the posterior mean and then random responses that agree with the runs: (1 + draws, n).
+Sampler: TypeAlias = Callable[[Array], Array]
+
+
+class Surrogate(ABC):
+    """A stand-in for a simulation. `x` is (n, d), or a DataFrame or dict matched by name.
+
+    Results are (n,) for one output, and (n, m) for several.
+    """
+
+    kind: ClassVar[str]
+    inputs: Inputs
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The inputs' names, in the order of the columns."""
+        return self.inputs.names
+
+    @property
+    @abstractmethod
+    def parts(self) -> Sequence[Response]:
+        """The surrogate of each output."""
+
+    @abstractmethod
+    def _gather(self, results: Sequence[Any], axis: int) -> Any:
+        """Join one result for each part."""
+
+    @abstractmethod
+    def _with_parts(self, parts: Sequence[Response]) -> Surrogate:
+        """Return a surrogate of the same shape from other parts."""
+
+    def _each(self, x: Any, evaluate: Callable[[Response, Array, slice], Array], axis: int = 1) -> Array:
+        points = self.inputs.points(x)
+        if len(points) <= CHUNK:
+            return np.asarray(
+                self._gather([evaluate(part, points, slice(None)) for part in self.parts], axis)
+            )
+        out = None
+        for first in range(0, len(points), CHUNK):
+            rows = slice(first, first + CHUNK)
+            piece = self._gather([evaluate(part, points[rows], rows) for part in self.parts], axis)
+            out = np.empty((len(points), *piece.shape[1:]), piece.dtype) if out is None else out
+            out[rows] = piece
+        return np.asarray(out)
+
+    def predict(self, x: Any) -> Array:
+        """Return the expected mean response."""
+        return self._each(x, lambda part, points, _: part.mean(points))
+
+    def __call__(self, x: Any) -> Array:
+        return self.predict(x)
+
+    def interval(self, x: Any, *, level: float = 0.95, sem: Any = None) -> tuple[Array, Array]:
+        """Return `(low, high)` for the true mean response or, with `sem`, for a new run that has that error."""
+        from scipy.special import ndtri
+
+        reach = float(ndtri((1 + check_level(level)) / 2))
+        points, parts = self.inputs.points(x), self.parts
+        errors = (
+            None
+            if sem is None
+            else checked_errors(sem, (len(points), *np.shape(self._gather([0] * len(parts), 0))))
+        )
+
+        def limits(part: Response, chunk: Array, rows: slice) -> Array:
+            own = None if errors is None else errors[rows].reshape(len(chunk), -1)[:, parts.index(part)]
+            return part.limits(chunk, reach, own)
+
+        both = self._each(points, limits)
+        return both[..., 0], both[..., 1]
+
+    def gradient(self, x: Any) -> Array:
+        """Return the derivatives of the mean response: (n, d), or (n, m, d)."""
+
+        def slopes(part: Response, points: Array, _: slice) -> Array:
+            out = np.zeros(points.shape)
+            out[:, self.inputs.varying] = part.slopes(points) / self.inputs.stretch(points)
+            return out
+
+        return self._each(x, slopes)
+
+    def draws(self, x: Any, count: int = 100, *, seed: int = 0) -> Array:
+        """Return `count` responses that agree with the runs, each at all the points: (count, n) or (count, n, m)."""
+        points = self.inputs.points(x)
+        check_count("count", count)
+        drawn = [
+            part.sampler(count, seed + index, points)(points)[1:] for index, part in enumerate(self.parts)
+        ]
+        return np.asarray(self._gather(drawn, 2))
+
+    def outside(self, x: Any) -> Array:
+        """Return, for each point, whether it lies beyond what the runs support."""
+        flags = self._each(x, lambda part, points, _: part.unsupported(points))
+        return flags if flags.ndim == 1 else np.asarray(flags.any(axis=1))
+
+    @property
+    def error(self) -> Any:
+        """The expected RMSE against the true mean response at new points, over the output's deviation."""
+        return self._gather([part.relative_error for part in self.parts], 0)
+
+    def update(self, x: Any, y: Any, *, sem: Any = None) -> Surrogate:
+        """Return a surrogate that has also learnt from these runs. This one stays as it is."""
+        more, _ = prepare(x, y, self.inputs, sem)
+        if len(more) != len(self.parts):
+            raise InputError(f"y has {len(more)} outputs, but the surrogate has {len(self.parts)}.")
+        return self._with_parts([part.learn(data) for part, data in zip(self.parts, more, strict=True)])
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a versioned .npz file of plain arrays, which `fewruns.load` reads."""
+        parts = [(part.kind, part.data, part.state()) for part in self.parts]
+        write_archive(Path(path), self.inputs, parts, stacked=isinstance(self, Stack))
+
+
+class Response(Surrogate):
+    """The surrogate of one output. Its own methods take checked points, a chunk at a time."""
+
+    def __init__(self, data: Data) -> None:
+        self.data = data
+        self.inputs = data.inputs
+
+    @property
+    def parts(self) -> Sequence[Response]:
+        return (self,)
+
+    def _gather(self, results: Sequence[Any], axis: int) -> Any:
+        return results[0]
+
+    def _with_parts(self, parts: Sequence[Response]) -> Surrogate:
+        return parts[0]
+
+    def __repr__(self) -> str:
+        return f"<{self.description}, from {len(self.data)} runs of {len(self.inputs.varying)} inputs>"
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """What kind of model this is, in a few words."""
+
+    @property
+    @abstractmethod
+    def relative_error(self) -> float:
+        """See `Surrogate.error`."""
+
+    @property
+    @abstractmethod
+    def noise(self) -> float:
+        """The deviation of a run about the mean response: the known errors and any fitted noise."""
+
+    @abstractmethod
+    def mean(self, points: Array) -> Array:
+        """Return the posterior mean, (n,)."""
+
+    @abstractmethod
+    def limits(self, points: Array, reach: float, sem: Array | None) -> Array:
+        """Return the limits (n, 2) at `reach` normal deviations."""
+
+    @abstractmethod
+    def slopes(self, points: Array) -> Array:
+        """Return the mean's derivatives with respect to the standard variables."""
+
+    @abstractmethod
+    def sampler(self, count: int, seed: int, anchors: Array) -> Sampler:
+        """Return `count` posterior draws as a function. They are to be used at or among the `anchors`."""
+
+    @abstractmethod
+    def learn(self, more: Data) -> Response:
+        """Return the surrogate of these runs and more."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Return what, beside the runs, restores this surrogate: arrays and plain data."""
+
+    def unsupported(self, points: Array) -> Array:
+        """Flag points outside the box of the runs, or far off the subspace that they fill."""
+        z, runs = self.inputs.standardise(points), self.data.z
+        outside = ((z < runs.min(axis=0) - _MARGIN) | (z > runs.max(axis=0) + _MARGIN)).any(axis=1)
+        if len(runs) > 3 * runs.shape[1]:
+            axes = np.linalg.eigh(np.atleast_2d(np.cov(runs.T)))[1]
+            along, spanned = z @ axes, runs @ axes
+            slack = _MARGIN + 0.5 * np.ptp(spanned, axis=0)
+            outside |= ((along < spanned.min(axis=0) - slack) | (along > spanned.max(axis=0) + slack)).any(
+                axis=1
+            )
+        return np.asarray(outside)
+
+
+class Stack(Surrogate):
+    """One surrogate for each of several outputs, such as the points of a profile."""
+
+    kind = "stack"
+
+    def __init__(self, parts: Sequence[Response]) -> None:
+        self._parts = tuple(parts)
+        self.inputs = parts[0].inputs
+
+    @property
+    def parts(self) -> Sequence[Response]:
+        return self._parts
+
+    def _gather(self, results: Sequence[Any], axis: int) -> Any:
+        return np.stack(results, axis=axis)
+
+    def _with_parts(self, parts: Sequence[Response]) -> Surrogate:
+        return Stack(parts)
+
+    def __repr__(self) -> str:
+        return f"<{len(self.parts)} outputs, the first {repr(self.parts[0])[1:]}"
+
+
+def assemble(parts: Sequence[Response], stacked: bool) -> Surrogate:
+    """Return the surrogate of one output, or of an axis of them."""
+    return Stack(parts) if stacked else parts[0]

@@ -1,0 +1,1 @@
+"""Users' files to named numeric columns."""

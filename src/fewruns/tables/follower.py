@@ -1,0 +1,72 @@
+"""A text file that grows, read as far as it has been written."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from fewruns.errors import InputError
+from fewruns.tables.header import Choice
+from fewruns.tables.text import TextTable
+
+_PIECE = 1 << 21  # bytes read at once, which bounds the memory used
+_BULK = 1 << 22  # bytes from which pandas is worth its import
+_SEAL = 256  # bytes at each end of what was read, by which a rewritten file is known
+_SNIFFED = 1 << 15
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+
+
+def encoding_of(head: bytes, source: object) -> str:
+    """Return the encoding of a file that begins with these bytes."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(f"{source} is not text. Save it as CSV, or in another format that fewruns reads.")
+    return match.encoding
+
+
+def read_text(path: Path) -> str:
+    """Return a whole text file, with line feeds for its line ends."""
+    with path.open("rb") as file:
+        encoding = encoding_of(file.read(_SNIFFED), path)
+    return path.read_text(encoding, errors="replace").removeprefix("\ufeff")
+
+
+class Follower:
+    """Feeds what is new in a file to `text`. When the file is replaced, `text` is a new, empty table."""
+
+    def __init__(self, path: Path, choose: Choice) -> None:
+        self.path = path
+        self.choose = choose
+        self._reset()
+
+    def _reset(self) -> None:
+        self.text = TextTable(str(self.path), self.choose)
+        self._offset = 0
+        self._seal = b""
+        self._decoder: io.IncrementalNewlineDecoder | None = None
+
+    def _read_seal(self, file: BinaryIO) -> bytes:
+        size = min(_SEAL, self._offset)
+        return os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, self._offset - size)
+
+    def update(self, *, final: bool = False) -> bool:
+        """Read what has been written since the last call, and say whether there was any."""
+        with self.path.open("rb") as file:
+            if self._read_seal(file) != self._seal:
+                self._reset()
+            before, size = self._offset, os.fstat(file.fileno()).st_size
+            file.seek(before)
+            while data := file.read(min(_PIECE, size - self._offset)):
+                if self._decoder is None:
+                    decoder = codecs.getincrementaldecoder(encoding_of(data[:_SNIFFED], self.path))
+                    self._decoder = io.IncrementalNewlineDecoder(decoder(errors="replace"), translate=True)
+                self._offset += len(data)
+                text = self._decoder.decode(data, final=final and self._offset == size)
+                self.text.feed(text.replace("\ufeff", ""), bulk=size - before >= _BULK)
+            self._seal = self._read_seal(file)
+        return self._offset > before

@@ -1,0 +1,1 @@
+"""One time trace to a mean with its error, and when to stop."""
