@@ -1,4 +1,4 @@
-"""Test functions of the uncertainty quantification literature, with their inputs. Each maps (n, d) to (n,)."""
+"""Test functions from the literature, with their inputs. Each maps (n, d) to (n,)."""
 
 from itertools import combinations
 

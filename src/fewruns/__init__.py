@@ -4,7 +4,7 @@ Each name is imported on first use, so that importing the package is quick.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 __version__ = "0.1.0"
 
@@ -41,13 +41,13 @@ _HOMES = {
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_HOME_OF)
 
-if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any:
-        if name not in _HOME_OF:
-            raise AttributeError(f"module 'fewruns' has no attribute {name!r}")
-        value = globals()[name] = getattr(importlib.import_module(f"fewruns.{_HOME_OF[name]}"), name)
-        return value
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'fewruns' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"fewruns.{_HOME_OF[name]}"), name)
+    return value
 
-    def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

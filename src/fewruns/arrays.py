@@ -20,7 +20,7 @@ def as_floats(values: object, what: str) -> Array:
         if np.iscomplexobj(values):  # type: ignore[arg-type]
             raise TypeError("complex values")
         if isinstance(values, np.ma.MaskedArray):
-            return np.asarray(values.astype(float).filled(np.nan))
+            return np.asarray(np.ma.filled(values.astype(float), np.nan))
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must hold real numbers in a regular shape ({error}).") from error

@@ -38,7 +38,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     import difflib
 
     folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.55)
+    nearest = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.5)
     return f' Did you mean "{folded[nearest[0]]}"?' if nearest else ""
 
 

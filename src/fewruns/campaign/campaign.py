@@ -155,7 +155,7 @@ class Campaign:
         return key
 
     def wait(self, timeout: float | None = None) -> None:
-        """Keep the slots full until a point has ended, nothing is pending, or `timeout` seconds have passed."""
+        """Keep the slots full until a point has ended, none is pending, or `timeout` has passed."""
         end, ended = None if timeout is None else time.monotonic() + timeout, False
         while True:
             self._check_may_go_on()
@@ -248,7 +248,7 @@ class Campaign:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Let runs go on within this block. However it is left, end them cleanly, and wait for their records."""
+        """Let runs go on within this block. However it is left, end them and wait for their records."""
         self._store.go.touch()
         handles = threading.current_thread() is threading.main_thread() and not self._engine.in_this_thread
         before = (

@@ -35,7 +35,8 @@ class Unchanged:
             if not path.exists() or (_stamp(path) != stamp and file_digest(path) != content):
                 raise InputError(
                     f"{path} changed while the study ran, and later runs would be of another model. "
-                    "Put it back and run again. A code that writes to this file needs its own copy: list it under templates."
+                    "Put it back and run again. A code that writes to this file needs its own copy: "
+                    "list it under templates."
                 )
 
 

@@ -52,7 +52,8 @@ class Compute:
             and (self.executor is not None or self.workers == 0)
         ):
             raise InputError(
-                "a Python model's timeout needs local worker processes, which can be killed. Leave out executor and workers=0."
+                "a Python model's timeout needs local worker processes, which can be killed. "
+                "Leave out executor and workers=0."
             )
 
     @contextmanager
@@ -105,13 +106,12 @@ class Compute:
 
         packed, own = _pack(model), threading.local()
         timeout = None if self.timeout is None else seconds("timeout", self.timeout)
-        workers: list[Worker] = []
-        stack.callback(lambda: [worker.close() for worker in workers])
+        workers = stack.enter_context(ExitStack())
 
         def run(job: Job) -> Record:
             if not hasattr(own, "worker"):
                 own.worker = Worker(packed, timeout, model.retries)
-                workers.append(own.worker)
+                workers.callback(own.worker.close)
             return own.worker.run(job)  # type: ignore[no-any-return]
 
         return run
@@ -147,7 +147,8 @@ def _pack(model: Model) -> bytes:
         return bytes(cloudpickle.dumps(model))
     except Exception as error:
         raise InputError(
-            f"the model cannot be sent to a worker process ({error}). Set workers=0 to run it in this process."
+            f"the model cannot be sent to a worker process ({error}). "
+            "Set workers=0 to run it in this process."
         ) from error
     finally:
         if by_value:

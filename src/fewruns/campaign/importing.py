@@ -21,7 +21,8 @@ def import_runs(store: Store, inputs: Inputs, runs: Runs, outputs: Sequence[str]
     """
     if outputs and set(runs.shapes) != set(outputs):
         raise InputError(
-            f"the study's outputs are {listing(outputs)}, so the table needs exactly those, not {listing(runs.shapes)}."
+            f"the study's outputs are {listing(outputs)}, so the table needs exactly those, not "
+            f"{listing(runs.shapes)}."
         )
     inputs.standardise(runs.x)
     points: dict[tuple[str, ...], list[Run]] = {}

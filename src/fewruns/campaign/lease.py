@@ -63,7 +63,7 @@ class Lease:
             return content, {}
 
     def holder(self, *, patient: bool = True) -> dict[str, Any] | None:
-        """Return who holds the claim, or None. If `patient`, listen for a holder on another node; else go by the file's age."""
+        """Return the holder, or None. If `patient`, listen for one elsewhere; else go by the age."""
         if (first := self._read()) is None:
             return None
         who = first[1]

@@ -53,7 +53,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a run ended. The estimates are to come from `traces`; `simulated_time` may be longer than they are."""
+    """How a run ended. Estimates come from `traces`, which `simulated_time` may exceed."""
 
     ending: Ending
     outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)

@@ -56,7 +56,7 @@ class Monitor:
         return decision.stop
 
     def first_stop(self, traces: Mapping[str, Trace]) -> dict[str, Trace] | None:
-        """Make the checks that have come due, and return the traces as they were at the first that says stop."""
+        """Make the checks that are due, and return the traces as they were at the first stop."""
         shortest = min(traces.values(), key=len)
         if (
             max(map(len, traces.values())) > 1.25 * len(shortest) + _FIRST_CHECK

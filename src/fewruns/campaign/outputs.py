@@ -51,7 +51,8 @@ def _plain(name: str, output: Output) -> dict[str, Any]:
     value = finite(output.value, f'the output "{name}"')
     if value.ndim > 1 or not 0 < value.size <= LONGEST_VECTOR:
         raise RunError(
-            f'the output "{name}" has shape {value.shape}, but must be a number or a vector of up to {LONGEST_VECTOR:,}.'
+            f'the output "{name}" has shape {value.shape}, but must be a number or a vector of up to '
+            f"{LONGEST_VECTOR:,}."
         )
     plain = {"value": value.tolist()}
     if output.sem is not None:

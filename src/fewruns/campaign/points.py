@@ -130,7 +130,10 @@ class Point:
         except (KeyError, ValueError):
             return replace(
                 run,
-                reason=f"a gradient must give a derivative, in the output's shape, for each of {listing(inputs.varying_names)}.",
+                reason=(
+                    "a gradient must give a derivative, in the output's shape, for each of "
+                    f"{listing(inputs.varying_names)}."
+                ),
             )
         run = replace(run, status="ok", outputs=outputs, sem=sem, gradients=gradients)
         if not self.traced:

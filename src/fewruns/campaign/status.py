@@ -22,7 +22,7 @@ from fewruns.traces.stop import StopRule
 
 @dataclass(frozen=True)
 class RunState:
-    """`state` is "ok", "unconverged", "failed", "running" or "interrupted". Each output has a "value" and a "sem"."""
+    """`state` is a run's status, "running" or "interrupted". Each output has a "value" and a "sem"."""
 
     run: str
     state: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,11 +58,7 @@ class Store:
                     f"{about} is damaged, or is not ours. Restore it, or use another folder."
                 ) from error
         runs = self.path / "runs"
-        names = [
-            name
-            for name in (os.listdir(runs) if runs.is_dir() else ())
-            if name.replace("-", "", 1).isdecimal()
-        ]
+        names = [path.name for path in runs.glob("[0-9]*") if path.name.replace("-", "", 1).isdecimal()]
         self.points = {}
         for name in sorted(names, key=lambda name: [int(part) for part in name.split("-")]):
             self._last_number = int(name.partition("-")[0])
@@ -83,7 +78,8 @@ class Store:
         if holder is not None:
             job = f", in Slurm job {holder['job']}" if holder.get("job") else ""
             raise InputError(
-                f"{self.path} is in use by another study: process {holder.get('pid')} on {holder.get('host')}{job}. "
+                f"{self.path} is in use by another study: process {holder.get('pid')} on "
+                f"{holder.get('host')}{job}. "
                 "Wait for it, end it, or use another folder."
             )
         try:
@@ -98,7 +94,8 @@ class Store:
             self.about.get("inputs", names)
         ) != sorted(names):
             raise InputError(
-                f"{self.path} holds runs of the inputs {listing(self.about['inputs'])}, not of {listing(names)}. Use a new folder (--folder)."
+                f"{self.path} holds runs of the inputs {listing(self.about['inputs'])}, not of "
+                f"{listing(names)}. Use a new folder (--folder)."
             )
         wanted = sorted(name.partition("[")[0] for name in names)
         self.points = {

@@ -1,4 +1,4 @@
-"""Local processes for Python models. Each has a pool of its own, so one that crashes takes no other run with it."""
+"""Local processes for Python models, each in a pool of its own, so that a crash takes no other run."""
 
 from __future__ import annotations
 
@@ -85,22 +85,24 @@ class Worker:
         except Exception as error:
             self.close()
             raise InputError(
-                f"a worker process cannot load the model ({error}). Define it in a module, or set workers=0 to run it in this process."
+                f"a worker process cannot load the model ({error}). "
+                "Define it in a module, or set workers=0 to run it in this process."
             ) from error
 
     def run(self, job: Job) -> Record:
         """Supervise a run in the process. If that dies or must be killed, write the record for it."""
-        began = time.monotonic()
+        began, reason = time.monotonic(), ""
         for _ in range(self._retries + 1):
             found = self._attempt(job)
             if isinstance(found, Record):
                 return found
+            reason = found
             self.close()
             if (stored := job.folder.read()) is not None and stored.serial > job.record.serial:
                 return stored
             if job.halted():
                 return job.record
-        return conclude(job, Outcome("failed", reason=found), time.monotonic() - began)
+        return conclude(job, Outcome("failed", reason=reason), time.monotonic() - began)
 
     def _attempt(self, job: Job) -> Record | str:
         try:

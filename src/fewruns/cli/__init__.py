@@ -1,4 +1,4 @@
-"""The command line: arguments in, results out. Each command imports what it needs, so that all start quickly."""
+"""The command line: arguments in, results out. Each command imports what it needs, to start quickly."""
 
 from __future__ import annotations
 

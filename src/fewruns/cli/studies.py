@@ -42,7 +42,8 @@ def init(
     if as_json:
         return print_json({"files": files})
     return print(
-        f"Wrote {', '.join(map(str, files))}.\nRun it with: fewruns run {shlex.quote(str(directory / 'study.toml'))}"
+        f"Wrote {', '.join(map(str, files))}.\nRun it with: "
+        f"fewruns run {shlex.quote(str(directory / 'study.toml'))}"
     )
 
 

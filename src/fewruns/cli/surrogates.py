@@ -1,7 +1,7 @@
 """The commands on tables of runs and on saved surrogates."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -30,7 +30,7 @@ def fit(
     """Get a surrogate and sensitivities from runs that exist."""
     from fewruns.study.table import fit as fit_table
 
-    chosen: object = names(inputs)
+    chosen: Any = names(inputs)
     if study is not None:
         from fewruns.study.file import read_inputs
 
@@ -43,7 +43,7 @@ def fit(
         where=conditions(where),
         surrogate=surrogate,
         folder=folder,
-    )  # type: ignore[arg-type]
+    )
     finish(result, as_json)
 
 

@@ -52,7 +52,8 @@ def _from_table(table: dict[str, Any]) -> Distribution:
     parameters = inspect.signature(_FAMILIES[kind]).parameters
     for key in table.keys() - parameters.keys():
         raise InputError(
-            f'a {kind} input has no key "{key}"; its keys are {listing(parameters)}.{did_you_mean(key, parameters)}'
+            f'a {kind} input has no key "{key}"; its keys are '
+            f"{listing(parameters)}.{did_you_mean(key, parameters)}"
         )
     if missing := [key for key, p in parameters.items() if p.default is p.empty and key not in table]:
         raise InputError(f"a {kind} input needs {' and '.join(missing)}.")

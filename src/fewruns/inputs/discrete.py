@@ -99,4 +99,4 @@ class Integer(Discrete):
         return np.minimum(self.low + np.floor((self.high - self.low + 1) * normal_cdf(scores)), self.high)
 
     def _nearest(self, node: float, count: int) -> Array:
-        return np.clip(round(node) + np.arange(-count, count + 1.0), self.low, self.high)
+        return np.asarray(np.clip(round(node) + np.arange(-count, count + 1.0), self.low, self.high))

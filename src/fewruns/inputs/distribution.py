@@ -182,5 +182,6 @@ def check_order(low: float, high: float) -> None:
     """Refuse limits that are the wrong way round."""
     if not low < high:
         raise InputError(
-            f"the low limit {low:g} must be under the high limit {high:g}. For a constant, give a plain number."
+            f"the low limit {low:g} must be under the high limit {high:g}. "
+            "For a constant, give a plain number."
         )

@@ -121,7 +121,8 @@ class Inputs(Mapping[str, Distribution]):
         if size > MOST_RUNS:
             shown = f"{size:,}" if size < 10**15 else f"about 1e{len(str(size)) - 1}"
             raise InputError(
-                f"a grid of order {order} in {len(rules)} inputs takes {shown} runs; the limit is {MOST_RUNS:,}. "
+                f"a grid of order {order} in {len(rules)} inputs takes {shown} runs; "
+                f"the limit is {MOST_RUNS:,}. "
                 f"Use Sample or Adaptive: about {20 * len(rules)} runs usually give a good fit."
             )
         places = np.unravel_index(np.arange(size), [len(nodes) for nodes, _ in rules])
@@ -212,6 +213,7 @@ def _correlation_matrix(given: Any, names: Sequence[str]) -> Array | None:
             )
     if np.linalg.eigvalsh(matrix)[0] < 1e-9:
         raise InputError(
-            "no inputs can have these correlations: each must lie strictly between -1 and 1, and the matrix be positive definite. Weaken them."
+            "no inputs can have these correlations: each must lie strictly between -1 and 1, and the matrix "
+            "be positive definite. Weaken them."
         )
     return None if np.array_equal(matrix, np.eye(len(names))) else matrix

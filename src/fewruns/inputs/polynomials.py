@@ -49,7 +49,7 @@ def lanczos(points: Array, weights: Array, count: int) -> Recurrence:
 
 def gauss_rule(recurrence: Recurrence) -> tuple[Array, Array]:
     """Return the nodes and weights of Golub and Welsch, as many as the recurrence allows."""
-    count = min(len(recurrence.a), np.count_nonzero(recurrence.b) + 1)
+    count = min(len(recurrence.a), int(np.count_nonzero(recurrence.b)) + 1)
     nodes, vectors = np.linalg.eigh(np.diag(recurrence.a[:count]) + np.diag(recurrence.b[: count - 1], -1))
     # Rounded, so that another machine's LAPACK asks for the same runs and a centre node is the centre.
     return nodes.round(12) + 0.0, vectors[0] ** 2

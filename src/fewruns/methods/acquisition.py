@@ -61,7 +61,8 @@ class Outlook:
         if references is not None:
             z = process.inputs.standardise(references)
             slopes = process.model.warp.expectation(*process.latent(z))[1] / process.data.scale
-            # Weighted back to the output's own units: under a warp, a latent error costs more where the output is large.
+            # Weighted back to the output's own units: under a warp, a latent error costs more where the
+            # output is large.
             self._weights = weights * slopes**2 * process.gain / len(z)
             self._cross = process.covariance(z, self._z) - process.whiten(z) @ self._whitened.T
         else:
@@ -74,7 +75,7 @@ class Outlook:
         return np.asarray((known + model.noise) / model.amplitude + 1e-12)
 
     def gains(self, noise: Array) -> Array:
-        """Return the fall in mean square error, over the output's variance, that each candidate's run would bring."""
+        """Return what each candidate's run would take off the relative mean square error."""
         return np.asarray(self._weights @ self._cross**2 / (self.variance + noise))
 
     def expect(self, index: int, noise: Array) -> None:

@@ -28,14 +28,15 @@ _FIRST_SHARE = 0.4  # of the simulated time, at most, goes to the first runs
 _PAST_RAMP_UP = 2.5  # runs that average for less than this many ramp-ups share a bias
 _USUAL_RUNS = 9  # for each input; a budget for more goes in equal measure to more runs and to longer ones
 _OVERRUN = 1.5  # a run that is slow to saturate may take this many times its planned length
-_QUICK = 3.0  # seconds; runs quicker than this are planned one round ahead, in an order that does not depend on timing
+# Seconds; runs quicker than this are planned one round ahead, in an order that does not depend on timing.
+_QUICK = 3.0
 _PATIENCE = 0.5  # seconds that a worker may idle for the sake of that order
 _JUDGE_GROWTH = 1.15  # of the runs or their time, between checks of the tolerance
 
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptive:
-    """Ends at the first of its limits: so many `runs`, so much `simulated_time`, or an error under `tolerance`.
+    """Ends at the first of its limits: `runs`, `simulated_time`, or an error under `tolerance`.
 
     With traces it also chooses how long each run is, and the stop rule only limits that.
     `surrogate` is as for `Sample`.
@@ -209,7 +210,8 @@ class _Exploration:
             and not runs.simulated_time
         ):
             raise InputError(
-                "simulated_time is the limit, but the model gives no traces, so no time is simulated. Limit runs instead."
+                "simulated_time is the limit, but the model gives no traces, so no time is simulated. "
+                "Limit runs instead."
             )
 
     def _count(self) -> int:

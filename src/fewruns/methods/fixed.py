@@ -42,7 +42,8 @@ class Quadrature:
                 "a Gauss grid needs independent inputs. With correlated ones, use Sample or Adaptive."
             )
         points = inputs.grid(self.order)[0]
-        # Shuffled, so that the first runs are not all in one corner, and a fair test of the model and its cost.
+        # Shuffled, so that the first runs are not all in one corner, and a fair test of the model and its
+        # cost.
         return points[np.random.default_rng(0).permutation(len(points))]
 
     def plan(self, inputs: Inputs) -> tuple[int, str]:

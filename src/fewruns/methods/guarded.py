@@ -55,7 +55,7 @@ class Savings:
 
 
 class Guarded:
-    """Call it as the model, by keyword. It returns the outputs' means: a dict, or a number for the output "y".
+    """Call it as the model. It returns the outputs' means: a dict, or a number for the output "y".
 
     It answers from a Gaussian process where that is sure: inside the runs so far, with an expected error
     under `tolerance` times the output's deviation over them. Elsewhere it runs the model under the `stop`
@@ -148,7 +148,7 @@ class Guarded:
         return answer or None
 
     def _allowed(self, name: str) -> Array:
-        return self._tolerance * np.array([part.data.scale for part in self.surrogates[name].parts])
+        return np.array([self._tolerance * part.data.scale for part in self.surrogates[name].parts])
 
     def _run(self, x: Array, inputs: Mapping[str, Any]) -> Run:
         session, layout = self._session, self._layout or Inputs({})

@@ -78,7 +78,7 @@ class Planner:
     def moves(
         self, runs: Runs, pending: Sequence[Move], count: int, pace: Pace | None, number: int
     ) -> list[Move]:
-        """Return up to `count` moves, given the runs and those under way. The first is the study's `number`-th."""
+        """Return up to `count` moves, given the runs and those under way. `number` came before."""
         inputs, seed = self._inputs, 1_000_003 * (self._seed + 1) + 2 * number
         taken = {row.tobytes() for row in (*runs.x, *(move.x for move in pending))}
         fresh = np.array(
@@ -128,7 +128,7 @@ class Planner:
             costs = np.add.outer(np.array(durations), pace.ramp_up * (np.arange(len(points)) < len(fresh)))
             for index, run in enumerate(longer, len(fresh)):
                 costs[run.simulated_time + np.array(durations) > pace.ramp_up + pace.longest, index] = np.inf
-        chosen = []
+        chosen: list[Move] = []
         for step in range(count):
             gains = np.array(
                 [

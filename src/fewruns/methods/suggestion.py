@@ -80,10 +80,8 @@ def likely_errors(data: Data, values: Array) -> Array:
     """Return the errors that runs with these outputs would have, to judge by the runs so far."""
     if np.ptp(size := np.abs(data.y)) == 0 or not data.errors.any():
         return np.full(len(values), data.errors.mean())
-    return np.maximum(
-        np.polyval(np.polyfit(size / data.scale, data.errors, 1), np.abs(values) / data.scale),
-        np.quantile(data.errors, 0.1),
-    )
+    line = np.polyval(np.polyfit(size / data.scale, data.errors, 1), np.abs(values) / data.scale)
+    return np.asarray(np.maximum(line, np.quantile(data.errors, 0.1)))
 
 
 def _fresh(points: Array, data: Data) -> Array:

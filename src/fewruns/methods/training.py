@@ -39,7 +39,7 @@ class NoiseModel:
 
 
 def _averaged(runs: Runs, output: str) -> tuple[Array, Array, Array]:
-    """Return each run's time averaged and effective size, and whether it is sound: a trace that does not drift."""
+    """Return each run's time averaged and effective size, and whether it is a trace without drift."""
     found = [run.estimates.get(output) for run in runs]
     duration, size = np.array([(each.duration, each.n_eff) if each else (0, np.inf) for each in found]).T
     return duration, size, np.array([each is not None and each.status != "drifting" for each in found])

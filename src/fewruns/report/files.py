@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def as_csv(columns: Mapping[str, Iterable[Any]]) -> str:
-    """Return a table at full precision, with blanks for NaN and no text that a spreadsheet takes for a formula."""
+    """Return a table at full precision, with blanks for NaN, and no text that passes for a formula."""
 
     def cell(value: Any) -> Any:
         if isinstance(value, str):

@@ -120,6 +120,9 @@ def save_trace_plots(
             for ax, quantity in zip(axes[1:], _HISTORIES, strict=True):
                 plot_history(history, quantity, ax=ax)
         found = finding.estimate
-        title = f"{Path(finding.file).name[-40:]}: {found.mean:.5g} ± {found.sem:.2g}, {found.status.replace('_', ' ')}"
+        title = (
+            f"{Path(finding.file).name[-40:]}: {found.mean:.5g} ± {found.sem:.2g}, "
+            f"{found.status.replace('_', ' ')}"
+        )
         axes[0].set_title(_literal(title), loc="left", fontsize="medium")
     figure.savefig(path, dpi=120)

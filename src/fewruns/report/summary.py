@@ -123,7 +123,8 @@ def _print_indices(statistics: Statistics, target: Console) -> None:
     if rest := ranked[_MOST_INPUTS:]:
         say(
             target,
-            f" The other {len(rest)} inputs have at most {indices[-1][rest[0]].value:.3f} each; --json lists all.",
+            f" The other {len(rest)} inputs have at most {indices[-1][rest[0]].value:.3f} each; "
+            "--json lists all.",
             "dim",
         )
     target.print()
@@ -138,7 +139,8 @@ def _print_surrogate(choice: Choice, target: Console) -> None:
     if scores is not None and scores.r2 is not None:
         say(
             target,
-            f" On held-out runs: R² {scores.r2:.3f}, {scores.coverage:.0%} inside their intervals, {scores.within_15_percent:.0%} within 15%.",
+            f" On held-out runs: R² {scores.r2:.3f}, {scores.coverage:.0%} inside their intervals, "
+            f"{scores.within_15_percent:.0%} within 15%.",
             "dim",
         )
 

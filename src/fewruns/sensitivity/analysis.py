@@ -21,7 +21,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """One decomposition for each point of an output; `constant` and `unseen` flag those with no effect to share.
+    """A decomposition for each point of an output. `constant` and `unseen` flag those with no effect.
 
     `closed_forms` serve where they exist. `sample` gives the Monte Carlo ones, on `sampled` points.
     """
@@ -65,7 +65,7 @@ class Analysis:
             units = np.array([part.unit for part in self.parts]) * ~self.constant
             weights = (units / units.max()) ** 2
             variances, partials = variances @ weights, partials @ weights
-            unknown, undefined = (unknown | undefined).all(), np.asarray(False)
+            unknown, undefined = np.asarray((unknown | undefined).all()), np.asarray(False)
         found = summarise(
             np.clip(partials, -np.abs(variances), np.abs(variances)) / np.maximum(np.abs(variances), _TINY),
             least=0,

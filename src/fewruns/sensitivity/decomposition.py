@@ -15,8 +15,14 @@ class Decomposition(Protocol):
     """Ensembles for one output. Variances are in `unit`², and `sets` are masks (k, varying inputs)."""
 
     unit: float
-    mean: Array
-    variance: Array
+
+    @property
+    def mean(self) -> Array:
+        """The mean, in the output's own units."""
+
+    @property
+    def variance(self) -> Array:
+        """The whole variance."""
 
     def closed(self, sets: Array) -> Array:
         """Return the variance that each set explains by itself."""

@@ -17,7 +17,7 @@ _EXCESS = 1.5  # errors are themselves estimates, so the scatter must exceed the
 
 
 def effect_is_seen(surrogate: Response) -> bool:
-    """Say whether the runs scatter more than their errors allow, or in a pattern that chance does not make."""
+    """Say whether the runs scatter beyond their errors, or in a pattern that chance does not make."""
     from scipy.special import chdtri
 
     data = surrogate.data

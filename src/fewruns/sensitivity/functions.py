@@ -62,6 +62,7 @@ def _checked(result: Any, count: int) -> Array:
     values = as_finite(result, "the function's result")
     if values.ndim not in (1, 2) or len(values) != count:
         raise InputError(
-            f"the function maps {count} points to shape {values.shape}, but must give ({count},) or ({count}, m)."
+            f"the function maps {count} points to shape {values.shape}, but must give ({count},) or "
+            f"({count}, m)."
         )
     return values

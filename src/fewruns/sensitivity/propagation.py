@@ -60,7 +60,7 @@ def analyse(
 def _point_count(inputs: Inputs, cost: float) -> int:
     if not inputs.varying:
         raise InputError("no input varies, so there is no uncertainty to propagate.")
-    return 2 ** int(np.clip(math.log2(_EVALUATIONS / (cost * (len(inputs.varying) + 2))), 11, 16))
+    return 1 << int(np.clip(math.log2(_EVALUATIONS / (cost * (len(inputs.varying) + 2))), 11, 16))
 
 
 def _of_function(function: Callable[..., Any], inputs: Inputs, seed: int) -> Analysis:
@@ -119,7 +119,8 @@ def _matching_columns(own: Inputs, given: Inputs) -> list[int]:
     for index, column in enumerate(columns):
         if column in given.varying and index not in own.varying:
             raise InputError(
-                f'"{given.names[column]}" had one value in all runs, so the surrogate cannot tell its effect. Make it a constant.'
+                f'"{given.names[column]}" had one value in all runs, so the surrogate cannot tell its '
+                "effect. Make it a constant."
             )
     return columns
 
@@ -206,5 +207,6 @@ def _inconclusive(largest: float, noise: float) -> str:
     scatter = f", beside a noise of {noise:.2g} in each run" if noise else ""
     return (
         f"The inputs' effect cannot be told from noise: its deviation is at most {largest:.2g}{scatter}. "
-        "Runs four times as long, four times as many runs, or inputs varied twice as widely would each show an effect half as large."
+        "Runs four times as long, four times as many runs, or inputs varied twice as widely would each show "
+        "an effect half as large."
     )

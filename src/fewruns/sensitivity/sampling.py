@@ -22,7 +22,7 @@ _ORDERS = 120  # orders of the inputs that a block tries for Shapley effects
 
 
 class Points:
-    """Two independent samples of the inputs, `a` and `b`, in blocks whose scatter shows the sampling error."""
+    """Two independent samples of the inputs, in blocks whose scatter shows the sampling error."""
 
     def __init__(self, inputs: Inputs, count: int, seed: int) -> None:
         self.inputs, self.seed, self._count = inputs, seed, count
@@ -105,7 +105,7 @@ class _Evaluations:
         for step, sample in enumerate(samples):
             after = (self._function(sample) - values) ** 2 / 2
             shares, before = shares + (after - before) @ (steps == step), after
-        return np.asarray(shares) / len(steps)
+        return np.asarray(shares / len(steps))
 
 
 class MonteCarlo:

@@ -106,7 +106,7 @@ class Statistics:
         return summarise(ensemble, least=0, most=1)
 
     def density(self, values: Sequence[float] | Array) -> Quantity:
-        """Return the mean response's probability density at these values, smoothed over a twentieth of `std`."""
+        """Return the mean response's density at these values, smoothed over a twentieth of `std`."""
         at = as_finite(values, "values")
         if self._analysis.constant.all():
             raise InputError("the output is constant, so it has no density.")

@@ -38,7 +38,8 @@ def conclude(
         write_runs(runs, folder)
     if len(runs.usable) < (2 if finding.surrogate == "projection" else 3):
         raise RunError(
-            f"only {len(runs.usable)} of {len(runs)} runs gave a result, and a fit needs 3. {' '.join(_failures(runs, inputs))}".strip()
+            f"only {len(runs.usable)} of {len(runs)} runs gave a result, and a fit needs 3. "
+            + " ".join(_failures(runs, inputs))
         )
     choices, statistics = {}, {}
     with threads_for(len(runs)):
@@ -55,11 +56,13 @@ def conclude(
     for output, error in errors.items():
         if output in missed:
             warnings.append(
-                f"The budget ended with the error of {output} at {error:.2g}, above the tolerance of {finding.tolerance:g}. Raise it and run again to go on."
+                f"The budget ended with the error of {output} at {error:.2g}, above the tolerance of "
+                f"{finding.tolerance:g}. Raise it and run again to go on."
             )
         elif error > _POOR and not statistics[output].inconclusive:
             warnings.append(
-                f"The surrogate of {output} is poor: its error is {error:.2g} of the output's deviation. More runs would help."
+                f"The surrogate of {output} is poor: its error is {error:.2g} of the output's deviation. "
+                "More runs would help."
             )
     result = Result(inputs, runs, statistics, choices, tuple(notes), tuple(warnings), not missed, folder)
     if folder is not None:
@@ -76,7 +79,10 @@ def _unconverged(runs: Runs) -> Iterator[str]:
 def _failures(runs: Runs, inputs: Inputs) -> Iterator[str]:
     failed = [run for run in runs if run.status == "failed"]
     if failed:
-        yield f"{len(failed)} of {len(runs)} runs failed, which can bias the answer: the surrogate only guesses there. {_region(runs)}"
+        yield (
+            f"{len(failed)} of {len(runs)} runs failed, which can bias the answer: "
+            f"the surrogate only guesses there. {_region(runs)}"
+        )
     for run in failed[:_FAILURES_SHOWN]:
         yield f"Run {run.label} ({describe_point(inputs.arguments(run.x))}) failed: {run.reason}"
 
@@ -96,5 +102,8 @@ def _region(runs: Runs) -> str:
             scores = among / len(limits) - (inside - among) / max(len(values) - len(limits), 1)
             if scores[at := scores.argmax()] > max(best, 0.5):
                 best = scores[at]
-                words = f"{among[at]} of the failures {'has' if among[at] == 1 else 'have'} {name} {side} {sign * limits[at]:.4g}, where there are {inside[at]} runs."
+                words = (
+                    f"{among[at]} of the failures {'has' if among[at] == 1 else 'have'} {name} {side} "
+                    f"{sign * limits[at]:.4g}, where there are {inside[at]} runs."
+                )
     return words

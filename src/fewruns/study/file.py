@@ -80,7 +80,8 @@ def _load(file: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"this is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point with digits on both sides."
+            f"this is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point with "
+            "digits on both sides."
         ) from error
 
 

@@ -57,7 +57,7 @@ def predict_table(saved: Path, path: Path, level: float) -> Predictions:
 
 
 def rows_like(path: Path, columns: Mapping[str, Sequence[float]]) -> str:
-    """Return rows in a text table's own order of columns, delimiter and decimal mark, with the other cells blank."""
+    """Return rows in a table's own column order, delimiter and decimal mark, with other cells blank."""
     text = read_text(path) if path.is_file() and is_text(path) else ""
     layout = find_layout(text.split("\n"), str(path))
     if layout is None:

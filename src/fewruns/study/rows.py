@@ -158,7 +158,8 @@ def _runs(
             if len(blank) == len(values) and np.isnan(x[row]).all():
                 continue
             raise InputError(
-                f'{label} of {source} has no value for the input "{names[np.isfinite(x[row]).argmin()]}". Fill it in, or remove the row.'
+                f'{label} of {source} has no value for the input "{names[np.isfinite(x[row]).argmin()]}". '
+                "Fill it in, or remove the row."
             )
         if blank:
             runs.append(Run(label, x[row], "failed", reason=f"it has no value for {listing(blank)}."))
@@ -166,7 +167,8 @@ def _runs(
         for output, column in errors.items():
             if not np.all(np.isfinite(column[row]) & (column[row] >= 0)):
                 raise InputError(
-                    f'{label} of {source} has a blank or negative error for "{output}". Fill it in, or leave the output blank too.'
+                    f'{label} of {source} has a blank or negative error for "{output}". '
+                    "Fill it in, or leave the output blank too."
                 )
         runs.append(
             Run(

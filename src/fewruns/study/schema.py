@@ -90,7 +90,7 @@ def given(table: _Table) -> dict[str, Any]:
 
 
 def checked(kind: type[Table], content: Mapping[str, Any]) -> Table:
-    """Validate a file's content, and name its first fault. A misspelt key comes before the gap that it leaves."""
+    """Validate a file, and name its first fault. A misspelt key comes before the gap that it leaves."""
     try:
         return kind.model_validate(content)
     except ValidationError as invalid:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from os import PathLike
 from typing import Any
@@ -66,7 +66,8 @@ class Study:
             raise InputError("no input varies, so there is no uncertainty to study. Give one a distribution.")
         if isinstance(self.method, type) or not hasattr(self.method, "explore"):
             raise InputError(
-                f"method is {method!r}, but must be one such as Adaptive(runs=40), Sample(runs=64) or Quadrature(order=2)."
+                f"method is {method!r}, but must be one such as Adaptive(runs=40), Sample(runs=64) or "
+                "Quadrature(order=2)."
             )
         if isinstance(model, Program) and folder is None:
             raise InputError("a study of a program needs a folder to keep its runs in.")
@@ -82,7 +83,8 @@ class Study:
         if traces is False and self.stop is not None:
             what = "a stop rule" if given else "simulated_time"
             raise InputError(
-                f'there is {what}, but no output is a trace. Give one a time column, as in {{ file = "flux.csv", column = "Q", time = "t" }}.'
+                f"there is {what}, but no output is a trace. "
+                f'Give one a time column, as in {{ file = "flux.csv", column = "Q", time = "t" }}.'
             )
 
     def run(
@@ -134,7 +136,7 @@ class Study:
         `outputs` default to the study's own, and then a column `NAME_sem` is the error of `NAME`.
         """
         with self._session.claimed(self.inputs) as store:
-            known = next(
+            known: Sequence[str] | None = next(
                 (
                     [*each.record.estimates, *each.record.outputs]
                     for point in store.points.values()

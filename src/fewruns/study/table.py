@@ -61,7 +61,8 @@ def fit(
         flat := [name for name, column in zip(joint.varying_names, x.T, strict=True) if not np.ptp(column)]
     ):
         raise InputError(
-            f"{listing(flat)} has one value in all rows, so the table cannot tell its effect. Make it a constant."
+            f"{listing(flat)} has one value in all rows, so the table cannot tell its effect. "
+            "Make it a constant."
         )
     dependence = (
         ""
@@ -69,16 +70,23 @@ def fit(
         else _correlation(x, joint.varying_names) or ("" if given else _dependence(x))
     )
     if dependence:
-        dependence += ", so treating the inputs as independent would be extrapolation. The moments are over the table's own rows. For indices, give the inputs' distributions and correlation in a study file, or add runs that fill the space."
+        dependence += (
+            ", so treating the inputs as independent would be extrapolation. "
+            "The moments are over the table's own rows. "
+            "For indices, give the inputs' distributions and correlation in a study file, or add runs that "
+            "fill the space."
+        )
         # The surrogate's error is then judged about where the runs are.
         joint = Inputs(joint, correlation=0.999 * np.corrcoef(x.T) + 0.001 * np.eye(x.shape[1]))
     elif given is None:
         notes.append(
-            "No distributions were given, so the inputs are taken as independent, and uniform over the table's range."
+            "No distributions were given, so the inputs are taken as independent, and uniform over the "
+            "table's range."
         )
     elif (outside := _share_outside(joint, runs.x)) > _OUTSIDE:
         notes.append(
-            f"{outside:.0%} of the inputs' probability lies beyond the table's range, where the surrogate extrapolates."
+            f"{outside:.0%} of the inputs' probability lies beyond the table's range, where the surrogate "
+            "extrapolates."
         )
     target = None if folder is None else Path(folder).resolve()
     if target is not None and (target / "study.json").exists():

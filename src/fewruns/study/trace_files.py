@@ -40,7 +40,7 @@ def analyse_files(
     *,
     together: str | None = None,
 ) -> list[TraceFinding]:
-    """Estimate each column of each file. `together` takes the files as "restarts" or "replicas" of one run."""
+    """Estimate each column of each file, or of all `together` as "restarts" or "replicas"."""
     choose = against_time(columns, clock)
     tables = (_traces(read_table(path, choose, may_be_cut=True), path) for path in paths)
     if together is None:
@@ -76,7 +76,8 @@ def _joined(pieces: Sequence[Trace]) -> Trace:
     ordered = sorted(pieces, key=lambda piece: piece.time_at(0))
     if len(pieces) > 1 and ordered[0].time is not None and ordered[0].time_at(0) == ordered[-1].time_at(0):
         raise InputError(
-            "all the files begin at the same time. Use --replicas for independent runs, or --time none if each restart counts from zero."
+            "all the files begin at the same time. Use --replicas for independent runs, or --time none if "
+            "each restart counts from zero."
         )
     return functools.reduce(continued, ordered)
 
@@ -104,7 +105,7 @@ def watch(
     interval: float,
     observer: Callable[[Decision], None],
 ) -> list[TraceFinding]:
-    """Follow a growing text file until the rule says stop, or nothing has been written for `silence` seconds."""
+    """Follow a growing text file until the rule says stop, or it rests for `silence` seconds."""
     if not is_text(path):
         raise InputError(f"only a text file can be followed. Run fewruns trace on {path} in a loop instead.")
     check_number("interval", interval, above=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -34,11 +34,8 @@ class Data:
         return len(self.y)
 
     def __getitem__(self, rows: Array | slice) -> Data:
-        return replace(self, **{key: value[rows] for key, value in self.arrays().items()})
-
-    def arrays(self) -> dict[str, Array]:
-        """Return the arrays that are present, by name."""
-        return {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
+        sem, gradient = (None if each is None else each[rows] for each in (self.sem, self.gradient))
+        return Data(self.inputs, self.x[rows], self.z[rows], self.y[rows], sem, gradient)
 
     def extended(self, more: Data) -> Data:
         """Return these runs and more. Errors must be known for both; gradients are kept only if they are."""
@@ -86,7 +83,8 @@ def prepare(
         outputs = outputs[None]
     if outputs.ndim > 2 or len(outputs) != len(points) or not outputs.size:
         raise InputError(
-            f"x has {len(points)} rows, so y must have shape ({len(points)},) or ({len(points)}, m), not {outputs.shape}."
+            f"x has {len(points)} rows, so y must have shape ({len(points)},) or ({len(points)}, m), not "
+            f"{outputs.shape}."
         )
     errors = None if sem is None else checked_errors(sem, outputs.shape)
     slopes = None if gradient is None else as_finite(gradient, "gradient")
@@ -95,13 +93,14 @@ def prepare(
             f"gradient has shape {slopes.shape}, but needs {(*outputs.shape, len(joint.names))}."
         )
     points, standard = points.copy(), joint.standardise(points)
-    columns = [(slice(None), j) for j in range(outputs.shape[1])] if outputs.ndim == 2 else [slice(None)]
-    return [
-        Data(
-            joint, points, standard, *(None if a is None else a[at].copy() for a in (outputs, errors, slopes))
-        )  # type: ignore[arg-type]
-        for at in columns
-    ], outputs.ndim == 2
+
+    def column(at: Any) -> Data:
+        sem, gradient = (None if each is None else each[at].copy() for each in (errors, slopes))
+        return Data(joint, points, standard, outputs[at].copy(), sem, gradient)
+
+    if outputs.ndim == 1:
+        return [column(slice(None))], False
+    return [column((slice(None), index)) for index in range(outputs.shape[1])], True
 
 
 def checked_errors(sem: Any, shape: tuple[int, ...]) -> Array:

@@ -20,7 +20,9 @@ from fewruns.threads import threads_for
 
 KINDS = ("auto", "gp", "pce", "lars", "paper")
 _FEWEST_TO_COMPARE = 8
-_MARGIN = 0.9  # the expansion must beat this share of the process's error, since it strays further where runs are few
+# The expansion must beat this share of the process's error, since it strays further where runs are few.
+_MARGIN = 0.9
+_SCORE = 1.3  # and by this many standard errors, so that one run does not decide
 _EXACT = 1e-6
 _JUDGED = 3  # points of a vector output that decide for all
 
@@ -77,7 +79,9 @@ def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, st
         return "pce", "it is exact on held-out runs"
     trials["gp"] = _Trial("gp", judged)
     process = trials["gp"].error()
-    if expansion < _MARGIN * process:
+    gains = trials["gp"].squares() - trials["pce"].squares()
+    clear = gains.mean() > _SCORE * gains.std() / np.sqrt(len(gains))
+    if expansion < _MARGIN * process and (clear or expansion < process / 2):
         return (
             "pce",
             f"its cross-validation error is {expansion:.2g}, against {process:.2g} for a Gaussian process",
@@ -96,12 +100,12 @@ class _Trial:
         self.parts = [_fitter(kind)(data) for data in columns]
         self._tables = [_held_out(part, kind) for part in self.parts if len(part.data) >= _FEWEST_TO_COMPARE]
 
+    def squares(self) -> Array:
+        pairs = zip(self.parts, self._tables, strict=True)
+        return np.asarray(np.mean([((table[1] - table[0]) / part.data.scale) ** 2 for part, table in pairs], axis=0))
+
     def error(self) -> float:
-        ratios = [
-            (table[1] - table[0]) / part.data.scale
-            for part, table in zip(self.parts, self._tables, strict=True)
-        ]
-        return float(np.sqrt(np.mean(np.square(ratios))))
+        return float(np.sqrt(self.squares().mean()))
 
     def validation(self) -> Validation | None:
         if not self._tables:

@@ -72,7 +72,7 @@ class Surrogate(ABC):
         return self.predict(x)
 
     def interval(self, x: Any, *, level: float = 0.95, sem: Any = None) -> tuple[Array, Array]:
-        """Return `(low, high)` for the true mean response or, with `sem`, for a new run that has that error."""
+        """Return `(low, high)` for the true mean response or, with `sem`, for a run of that error."""
         from scipy.special import ndtri
 
         reach = float(ndtri((1 + check_level(level)) / 2))
@@ -101,7 +101,7 @@ class Surrogate(ABC):
         return self._each(x, slopes)
 
     def draws(self, x: Any, count: int = 100, *, seed: int = 0) -> Array:
-        """Return `count` responses that agree with the runs, each at all the points: (count, n) or (count, n, m)."""
+        """Return random responses that agree with the runs: (count, n), or (count, n, m)."""
         points = self.inputs.points(x)
         check_count("count", count)
         drawn = [

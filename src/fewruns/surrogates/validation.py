@@ -46,7 +46,10 @@ class Validation:
 
     def __repr__(self) -> str:
         r2 = "undefined" if self.r2 is None else f"{self.r2:.3f}"
-        return f"<{len(self.observed)} held-out runs: R² {r2}, coverage {self.coverage:.0%}, {self.within_15_percent:.0%} within 15%>"
+        return (
+            f"<{len(self.observed)} held-out runs: R² {r2}, coverage {self.coverage:.0%}, "
+            f"{self.within_15_percent:.0%} within 15%>"
+        )
 
 
 def validate(surrogate: Surrogate, x: Any, y: Any, *, sem: Any = None) -> Validation:

@@ -16,17 +16,17 @@ _PIECE = 1 << 21  # bytes read at once, which bounds the memory used
 _BULK = 1 << 22  # bytes from which pandas is worth its import
 _SEAL = 256  # bytes at each end of what was read, by which a rewritten file is known
 _SNIFFED = 1 << 15
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # likeliest first
 
 
 def encoding_of(head: bytes, source: object) -> str:
     """Return the encoding of a file that begins with these bytes."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None:
+    found = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    if not found:
         raise InputError(f"{source} is not text. Save it as CSV, or in another format that fewruns reads.")
-    return match.encoding
+    return min((match.encoding for match in found), key=_ENCODINGS.index)
 
 
 def read_text(path: Path) -> str:

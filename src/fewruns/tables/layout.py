@@ -91,7 +91,7 @@ def _delimiter(sample: Sequence[str], lines: Sequence[str], source: str) -> str:
 
     present = [d for d in _DELIMITERS if d == BLANKS or 2 * sum(d in line for line in sample) >= len(sample)]
     best = max(present, key=digits)
-    if best != "," or not all(re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", line) for line in sample):
+    if best != "," or not all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*", line) for line in sample):
         return best
     names = [line for line in lines[: lines.index(sample[0])] if re.search(r"[^\W\deE]", line)]
     if not names:

@@ -116,7 +116,8 @@ class Rows:
             if looks_numeric(cells[position]):
                 self._refuse(
                     line_number,
-                    f'{seen}, but the decimal mark elsewhere is "{self.layout.decimal}". Use one mark, and none for thousands.',
+                    f'{seen}, but the decimal mark elsewhere is "{self.layout.decimal}". '
+                    "Use one mark, and none for thousands.",
                 )
             if position not in self.layout.numeric:
                 self._refuse(line_number, f"{seen}, which holds words. Only a column of numbers can be used.")

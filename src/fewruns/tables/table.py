@@ -40,7 +40,8 @@ def pick(
             if not np.array_equal(values[first], values[other], equal_nan=True):
                 raise InputError(
                     f'in {header.source}, "{key}" could be column {first + 1} ({header.names[first]}) or '
-                    f"column {other + 1} ({header.names[other]}), and they differ. Give the number of the one to use."
+                    f"column {other + 1} ({header.names[other]}), and they differ. "
+                    "Give the number of the one to use."
                 )
     return Table({key: values[positions[0]] for key, positions in chosen.items()}, [lines])
 

@@ -39,7 +39,7 @@ def read_variables(path: Path, choose: Choice) -> Table:
 
 def _columns(variables: Mapping[str, Any]) -> Iterator[tuple[str, tuple[Any, Any]]]:
     for name, variable in variables.items():
-        shape = variable.shape or ()
+        shape: tuple[int, ...] = variable.shape or ()
         if sum(size != 1 for size in shape) <= 1:
             yield name, (variable, ...)
         elif len(shape) == 2 and (not name or shape[1] <= _MOST_COLUMNS):

@@ -54,7 +54,8 @@ class Deck:
         }
         for name in set(outputs) & {*self.filled, *self.links}:
             raise InputError(
-                f"{name} is an output, and also a file that each run is given, so an old result could pass for new. Remove it from files and templates."
+                f"{name} is an output, and also a file that each run is given, so an old result could pass "
+                "for new. Remove it from files and templates."
             )
         self._unchanged = Unchanged(self.links.values())
         self._writer, self._signature = writer, writer and Signature(writer)
@@ -76,7 +77,8 @@ class Deck:
         for count, path in enumerate(source.rglob("*") if source.is_dir() else ()):
             if count > _MOST_FILES or path.name == "_fewruns":
                 raise InputError(
-                    f"{source} holds results, or over {_MOST_FILES:,} files. List only those that a run needs."
+                    f"{source} holds results, or over {_MOST_FILES:,} files. "
+                    "List only those that a run needs."
                 )
             name = str(target / path.relative_to(source))
             if path.is_file() and name not in outputs and "__pycache__" not in path.parts:

@@ -82,7 +82,7 @@ class Harvest:
         return rows > 0
 
     def traces(self, *, killed: bool) -> dict[str, Trace]:
-        """Return the traces of a program that has ended. If it was `killed`, an unended last line is cut off."""
+        """Return the traces of an ended program. If it was `killed`, cut off an unended last line."""
         traces: dict[str, Trace] = {}
         for key, follower in self._followers.items():
             with self._naming(self._tables[key], follower.path):
@@ -140,7 +140,8 @@ class Harvest:
                 if not path.is_symlink() and path.name != "_fewruns"
             )
             raise RunError(
-                f"it wrote no {needed.relative_to(self._folder)}; its folder holds {', '.join(written[:12])}. {hint}"
+                f"it wrote no {needed.relative_to(self._folder)}; "
+                f"its folder holds {', '.join(written[:12])}. {hint}"
             )
         try:
             yield

@@ -43,7 +43,11 @@ class Launch:
         self._folder, self.state, self._child = folder, state, child
         self._exited = threading.Event()
         if child is not None:
-            threading.Thread(target=lambda: (child.wait(), self._exited.set()), daemon=True).start()
+            threading.Thread(target=self._reap, args=(child,), daemon=True).start()
+
+    def _reap(self, child: subprocess.Popen[bytes]) -> None:
+        child.wait()
+        self._exited.set()
 
     @classmethod
     def start(
@@ -165,7 +169,7 @@ class Launch:
         return False
 
     def _processes(self) -> list[psutil.Process]:
-        """Return the launch's living processes. A group's number is trusted only while we know it for ours."""
+        """Return its living processes. A session's number is trusted only while we know it for ours."""
         ours = self._child is not None or is_running(self.state)
         found = []
         for process in psutil.process_iter():

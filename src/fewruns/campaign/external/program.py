@@ -67,7 +67,8 @@ class Program:
     ) -> None:
         if not outputs:
             raise InputError(
-                'a program needs outputs that say where its results are, such as y = { file = "out.json", key = "y" }.'
+                'a program needs outputs that say where its results are, such as y = { file = "out.json", '
+                'key = "y" }.'
             )
         sources = {name: _source(name, given) for name, given in outputs.items()}
         self._directory = Path(directory).resolve()
@@ -119,11 +120,13 @@ class Program:
         ).items():
             for name in sorted(names - {*inputs, "seed"}):
                 raise InputError(
-                    f'{what} uses "{name}", which is not an input.{did_you_mean(name, inputs)} The inputs are {listing(inputs)}.'
+                    f'{what} uses "{name}", which is not an input.{did_you_mean(name, inputs)} The inputs '
+                    f"are {listing(inputs)}."
                 )
         if unused := [name for name in inputs if name not in everywhere]:
             raise InputError(
-                f"no template, namelist, command or writer uses {listing(unused)}, so it could have no effect. Write {{{{ {unused[0]} }}}} where its value belongs, or remove the input."
+                f"no template, namelist, command or writer uses {listing(unused)}, so it could have no "
+                f"effect. Write {{{{ {unused[0]} }}}} where its value belongs, or remove the input."
             )
         self.seeded = "seed" in everywhere
         for command in filter(None, (settings.command, settings.restart)):
@@ -146,7 +149,8 @@ class Program:
                 and (self._directory / name).is_file()
             ):
                 raise InputError(
-                    f'the command needs {name}, but each run has a folder of its own. Add "{Path(name).name if ".." in name else name}" to files.'
+                    f"the command needs {name}, but each run has a folder of its own. "
+                    f'Add "{Path(name).name if ".." in name else name}" to files.'
                 )
         if (
             program

@@ -182,7 +182,8 @@ class ProgramRun:
                     and launch.is_child
                 ):
                     raise RunError(
-                        "restart did not make the trace longer. It must go on in time from where the run ended."
+                        "restart did not make the trace longer. It must go on in time from where the run "
+                        "ended."
                     )
                 self._keep(traces)
                 return None

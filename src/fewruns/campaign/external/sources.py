@@ -151,7 +151,8 @@ def _descend(content: Any, key: str, path: Path) -> Any:
         else:
             known = list(content) if isinstance(content, dict) else []
             raise RunError(
-                f'{path} has no key "{key}". Its keys there are {listing(known) or "none"}.{did_you_mean(part, known)}'
+                f'{path} has no key "{key}". Its keys there are '
+                f"{listing(known) or 'none'}.{did_you_mean(part, known)}"
             )
     return _numbers(content, path) if isinstance(content, str) else content
 

@@ -35,7 +35,8 @@ class Text:
             self.names = jinja2.meta.find_undeclared_variables(_JINJA.parse(source))
         except jinja2.TemplateSyntaxError as error:
             raise InputError(
-                f"{what}, line {error.lineno}: {error.message}. Put text that only looks like a template between {{% raw %}} and {{% endraw %}}."
+                f"{what}, line {error.lineno}: {error.message}. "
+                f"Put text that only looks like a template between {{% raw %}} and {{% endraw %}}."
             ) from error
 
     def render(self, values: Mapping[str, Any]) -> str:
@@ -51,7 +52,8 @@ class Text:
 class Namelist:
     """A Fortran namelist in which each input replaces a variable's value, and all else stays as it is.
 
-    `places` maps inputs to "variable" or "group.variable". Without it, inputs go to variables of their own name.
+    `places` maps inputs to "variable" or "group.variable". Without it, inputs go to variables of their own
+    name.
     """
 
     def __init__(self, path: Path, places: Mapping[str, str] | None, what: str) -> None:
@@ -85,7 +87,8 @@ class Namelist:
                 raise InputError(f'{self.what} has no variable "{place}".{did_you_mean(place, known)}')
             if len(found) > 1:
                 raise InputError(
-                    f'{self.what} has "{place}" in the groups {listing(group for group, _ in found)}. Name one as "group.{place}", or use a template.'
+                    f'{self.what} has "{place}" in the groups {listing(group for group, _ in found)}. '
+                    f'Name one as "group.{place}", or use a template.'
                 )
             self._places[name] = found[0]
         if len(set(self._places.values())) < len(self._places):
@@ -104,6 +107,7 @@ class Namelist:
         for name, (group, variable) in self._places.items():
             if written[group][variable] != values[name]:
                 raise InputError(
-                    f'"{name}" cannot be patched into {group}.{variable} of {self.what}, which has another shape. Use a template.'
+                    f'"{name}" cannot be patched into {group}.{variable} of {self.what}, which has another '
+                    "shape. Use a template."
                 )
         return patched.getvalue()

@@ -159,7 +159,9 @@ def _changed(tree: ast.AST | None) -> set[str]:
             names.update(node.names)
         elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             names.add(node.attr)
-        elif (isinstance(node, ast.Attribute) and node.attr in _CHANGING_METHODS) or (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)):
+        elif (isinstance(node, ast.Attribute) and node.attr in _CHANGING_METHODS) or (
+            isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
+        ):
             target = node.value
         if isinstance(target, ast.Name | ast.Attribute):
             names.add(target.id if isinstance(target, ast.Name) else target.attr)

@@ -7,7 +7,8 @@ import sys
 import traceback
 import types
 from collections.abc import Callable
-from functools import cached_property, reduce
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -45,10 +46,11 @@ class Reference:
             raise
         except (Exception, SystemExit) as error:
             raise InputError(
-                f'"{self.name}" cannot be imported: {summary(error)}. It is looked for beside the study file, then among the installed packages.'
+                f'"{self.name}" cannot be imported: {summary(error)}. '
+                "It is looked for beside the study file, then among the installed packages."
             ) from error
         try:
-            function: Callable[..., Any] = reduce(getattr, self._attribute.split("."), module)  # type: ignore[arg-type]
+            function: Callable[..., Any] = attrgetter(self._attribute)(module)
         except AttributeError as error:
             raise InputError(
                 f'{self._module} has no "{self._attribute}".{did_you_mean(self._attribute, vars(module))}'

@@ -67,7 +67,8 @@ class Samples:
             self._columns = {name: array("d") for name in named}
         if named.keys() != self._columns.keys():
             raise RunError(
-                f"it yielded {listing(self._columns)} at first, and then {listing(named)}. Yield the same outputs each time."
+                f"it yielded {listing(self._columns)} at first, and then {listing(named)}. "
+                "Yield the same outputs each time."
             )
         for name, values in named.items():
             if isinstance(values, float):
@@ -123,6 +124,7 @@ def _flat(name: str, values: object) -> bytes:
         raise RunError(str(error)) from error
     if samples.ndim > 1:
         raise RunError(
-            f'it yielded "{name}" in shape {samples.shape}. Yield each point of a profile under a name of its own.'
+            f'it yielded "{name}" in shape {samples.shape}. '
+            "Yield each point of a profile under a name of its own."
         )
     return samples.tobytes()

@@ -32,17 +32,20 @@ class Signature:
         ]
 
     def check(self, inputs: Mapping[str, Any], *, takes_all: bool) -> None:
-        """Refuse a parameter that is no input and, if the function `takes_all`, an input that is no parameter."""
+        """Refuse a parameter that is no input and, with `takes_all`, an input that is no parameter."""
         for name in inputs if takes_all and not self.takes_any else ():
             if name not in self.names:
                 raise InputError(
-                    f'{self.name}() does not take the input "{name}"; it takes {listing(self.names) or "nothing"}.'
-                    f"{did_you_mean(name, set(self.names) - set(inputs))} Give each input a parameter of its name."
+                    f'{self.name}() does not take the input "{name}"; '
+                    f"it takes {listing(self.names) or 'nothing'}."
+                    f"{did_you_mean(name, set(self.names) - set(inputs))} Give each input a parameter of its "
+                    "name."
                 )
         for name in self._required:
             if name not in (*inputs, "seed", "folder"):
                 raise InputError(
-                    f'{self.name}() needs "{name}", which is not an input.{did_you_mean(name, inputs)} Add it to the inputs; a plain number makes a constant.'
+                    f'{self.name}() needs "{name}", which is not an input.{did_you_mean(name, inputs)} Add '
+                    "it to the inputs; a plain number makes a constant."
                 )
 
     def keywords(self, arguments: Mapping[str, Any], seed: int, folder: Path) -> dict[str, Any]:

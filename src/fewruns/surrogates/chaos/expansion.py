@@ -37,7 +37,7 @@ class Doubt(Protocol):
         """Return terms, and `count` draws of the errors of their coefficients."""
 
     def moment_errors(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """Return draws of the mean's error, groups of inputs, and draws of the error of each group's variance."""
+        """Return draws of the mean's error, groups of inputs, and draws of their variances' errors."""
 
     def inflation(self) -> Array | float:
         """Return what noise adds, on average, to each squared coefficient."""
@@ -69,9 +69,9 @@ class Expansion(Response):
     def relative_error(self) -> float:
         error = self.doubt.square_error
         if self.inputs.correlation is None:
-            variance = np.sum((self.coefficients[1:] / self.data.scale) ** 2)
+            variance = float(np.sum((self.coefficients[1:] / self.data.scale) ** 2))
         else:
-            variance = np.var(self.predict(self.inputs.sample(1024)) / self.data.scale)
+            variance = float(np.var(self.predict(self.inputs.sample(1024)) / self.data.scale))
         return math.sqrt(error / (variance + error)) if error else 0.0
 
     @property

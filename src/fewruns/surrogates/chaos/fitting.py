@@ -25,7 +25,7 @@ def fit_pce(
     gradient: Any = None,
     method: str = "bayes",
 ) -> Surrogate:
-    """Fit a polynomial chaos expansion to runs: `x` (n, d), and `y` and its standard errors `sem`, (n,) or (n, m).
+    """Fit a polynomial chaos expansion to runs: `x` (n, d), `y` and its errors `sem` (n,) or (n, m).
 
     `gradient` is (n, d) or (n, m, d). Without `inputs`, each is taken as uniform over the range of the
     runs. `method` is "bayes", the Bayesian adaptive fit; "lars", the least-angle regression of Vohra

@@ -52,7 +52,7 @@ def products(table: Array, slots: Array) -> Array:
 def series(
     z: Array, a: Array, b: Array, degrees: Array, slots: Array, ends: Array, coefficients: Array
 ) -> Array:
-    """Return Σ coefficient × term at `z` (d, n). The terms before each of `ends` differ in their first slot only."""
+    """Return Σ coefficient × term at `z` (d, n). Between `ends`, terms differ in the first slot only."""
     table = np.empty(((degrees.max() + 1) * len(z), _BLOCK))
     out, group = np.zeros(z.shape[1]), np.empty(_BLOCK)
     for first in range(0, len(out), _BLOCK):

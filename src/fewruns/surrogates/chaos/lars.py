@@ -1,6 +1,7 @@
 """The fit of Vohra et al.: least-angle regression, with the corrected leave-one-out error to choose.
 
-After Blatman and Sudret (2011): the angles only order the terms, and each leading set is fitted by least squares.
+After Blatman and Sudret (2011): the angles only order the terms, and each leading set is fitted by least
+squares.
 """
 
 from __future__ import annotations

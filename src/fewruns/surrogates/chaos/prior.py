@@ -73,7 +73,7 @@ class DecayModel:
             parameters[[0, 2]] += log_factor, -log_factor
 
     def learn(self, features: Features, squares: Array, determined: Array, trust: float) -> None:
-        """Take a Newton step towards the squared coefficients, which are Student's t with `trust` degrees of freedom."""
+        """Take a Newton step, with coefficients that are Student's t of `trust` degrees of freedom."""
         from scipy.linalg.lapack import dposv
 
         from fewruns.surrogates.chaos.kernels import normal_equations

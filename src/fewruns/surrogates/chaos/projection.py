@@ -30,7 +30,7 @@ class Grid:
         levels = [np.unique(column.round(6), return_index=True, return_inverse=True) for column in z.T]
         self.shape = tuple(len(nodes) for nodes, _, _ in levels)
         complete = math.prod(self.shape) == len(z) and max(self.shape) < 64 and inputs.correlation is None
-        places = np.ravel_multi_index([place for _, _, place in levels], self.shape) if complete else []
+        places: Any = np.ravel_multi_index([place for _, _, place in levels], self.shape) if complete else []
         if len(np.unique(places)) != len(z):
             raise InputError(
                 "projection needs independent inputs and one run at each point of a full grid, such as "
@@ -99,7 +99,9 @@ class Truncation:
             seen = spectrum[1:] + 1e-300
             decay = _USUAL_DECAY
             if len(seen) == 2:
-                decay = math.sqrt(_USUAL_DECAY * max(seen[1] / seen[0], 0.01))
+                # No second degree at all may mean an odd function, whose third is unknown.
+                ratio = seen[1] / seen[0]
+                decay = _USUAL_DECAY if ratio < 1e-9 else _USUAL_DECAY**0.25 * ratio**0.75
             elif len(seen) > 2:  # over two degrees, since a function may be even or odd
                 pairs = seen[1:] + seen[:-1]
                 decay = max(
@@ -144,7 +146,7 @@ class Truncation:
         """Draw what the degrees beyond the grid do to the mean, and to each input's variance."""
         first, decay = self._tails
         luck = np.exp(_DECAY_DOUBT * rng.standard_normal((count, 1)))
-        first, decay = first * luck, np.minimum(decay * luck, _SLOWEST_DECAY)
+        first, decay = first * luck, np.minimum(decay * np.sqrt(luck), _SLOWEST_DECAY)
         mean, variances = np.zeros(count), first / (1 - decay)
         for axis, spectrum in enumerate(self._spectra):
             posing = first[:, axis, None] * decay[:, axis, None] ** np.arange(len(spectrum), 0, -1)

@@ -22,6 +22,8 @@ from fewruns.threads import threads_for
 FITTERS = {"bayes": bayes_fit, "lars": lars_fit}
 _NAMES = {"bayes": "Bayesian", "lars": "least-angle regression"}
 _MOST_EQUATIONS = 200_000
+_HEAVY_TAILS = 1.2  # much of an expansion's error lies in corners that few held-out runs reach
+_SHARED = 1.15  # shrinkage errs the same way in many terms, which moments add up
 _FOLDS = 10
 _HELD_OUT = 150  # runs that are enough to judge an error by
 _NEGLIGIBLE = 0.05  # terms that together come to this share of the error are dropped from predictions
@@ -34,7 +36,8 @@ def regress(data: Data, method: str) -> Expansion:
         raise InputError(f"an expansion needs at least 3 runs, but there are {len(data)}.")
     if equations > _MOST_EQUATIONS:
         raise InputError(
-            f"an expansion takes at most {_MOST_EQUATIONS:,} values and derivatives, not {equations:,}. Use fewer runs."
+            f"an expansion takes at most {_MOST_EQUATIONS:,} values and derivatives, not {equations:,}. "
+            "Use fewer runs."
         )
     system = _system(data)
     with threads_for(equations):
@@ -84,8 +87,8 @@ class Posterior:
 
     @property
     def _misfit(self) -> float:
-        """Beside known errors, fitted noise is what the terms miss. Without them, half of it may be."""
-        return self._fit.noise * (0.5 if self._data.sem is None else 1.0)
+        """Beside known errors, fitted noise is what the terms miss. Without them, a part of it may be."""
+        return self._fit.noise * (0.3 if self._data.sem is None else 1.0)
 
     def raw_variance(self, z: Array) -> Array:
         """Return the posterior variance at standard points, before it is stretched."""
@@ -95,7 +98,7 @@ class Posterior:
         )
 
     @cached_property
-    def held_out(self) -> tuple[Array, Array, Array, Array]:
+    def held_out(self) -> tuple[Array, ...]:
         """Rows that refits left out, with their residuals and the variances of model and noise."""
         data, found = self._data, []
         for out in folds(len(data)) if len(data) > 3 else ():
@@ -105,18 +108,16 @@ class Posterior:
             noise = (data.errors[out] / data.scale) ** 2 + ratio * (doubt._fit.noise - doubt._misfit)
             residuals = (data.y[out] - refit.mean(data.x[out])) / data.scale
             found.append((np.flatnonzero(out), residuals, ratio * doubt.raw_variance(data.z[out]), noise))
-        return (
-            tuple(np.concatenate(column) for column in zip(*found, strict=True))
-            if found
-            else (np.zeros(0, int),) * 4
-        )  # type: ignore[return-value]
+        if not found:
+            return (np.zeros(0, int),) * 4
+        return tuple(np.concatenate(column) for column in zip(*found, strict=True))
 
     @cached_property
     def stretch(self) -> float:
         """The factor on every posterior deviation."""
         if self._data.constant:
             return 1.0
-        return max(stretch_factor(*self.held_out[1:], expected=1.4), 0.8)
+        return _HEAVY_TAILS * max(stretch_factor(*self.held_out[1:], expected=1.4), 0.8)
 
     @cached_property
     def square_error(self) -> float:
@@ -139,7 +140,7 @@ class Posterior:
         return self._fit.terms, self.stretch * rng.standard_normal((count, len(self._root))) @ self._root
 
     def moment_errors(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        errors = self.errors(count, rng)[1]
+        errors = _SHARED * self.errors(count, rng)[1]
         centre = np.zeros(errors.shape[1])
         centre[np.isin(keys(self._fit.terms), keys(self._basis.terms))] = self._coefficients
         groups, changes = self._all.groups, self._all.by_group(errors * (2 * centre + errors))

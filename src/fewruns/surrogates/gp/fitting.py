@@ -28,7 +28,7 @@ _WARP_CREDIT = (
 _WARP_LOSS = (
     0.15  # … but may not clearly raise the left-out square error, in the output's own units, by this share
 )
-_MOST_TUNED = 2000  # runs
+_MOST_RECONSIDERED, _MOST_TUNED = 500, 2000  # runs
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def fit_gp(
     length_scales: Any = None,
     amplitude: float | None = None,
 ) -> Surrogate:
-    """Fit an exact Gaussian process to runs: `x` (n, d), and `y` and its standard errors `sem`, (n,) or (n, m).
+    """Fit an exact Gaussian process to runs: `x` (n, d), `y` and its errors `sem` (n,) or (n, m).
 
     Without `inputs`, each is taken as uniform over the range of the runs. What is not given is chosen
     from the runs: `kernel` ("matern32", "matern52", "squared_exponential"), `warp` ("none", "sqrt"),
@@ -128,7 +128,9 @@ def fit_process(data: Data, options: Options | None = None, start: Model | None 
     if start is None:
         start = _choose(data[order[: sizes.pop(0)]], options, guess)
     for size in sizes:
-        start = _tune(data[order[:size]], options, start)[0].model
+        tuned = _tune(part := data[order[:size]], options, start)[0]
+        # A function that looked rough on a few runs may prove smooth on more.
+        start = _smoothest(part, options, tuned) if size <= _MOST_RECONSIDERED else tuned.model
     if len(data) > _MOST_TUNED:
         start = replace(start, noise=max(start.noise, 1e-12 * start.amplitude))
     return GaussianProcess(data, start)
@@ -141,7 +143,7 @@ def _stages(count: int, dimension: int) -> list[int]:
 
 
 def _tune(data: Data, options: Options, start: Model, **change: str) -> tuple[Tuned, float, Array]:
-    """Tune a variant of a model. Also return the log density of the runs left out, and their squared errors."""
+    """Tune a variant of a model. Also return the left-out runs' log density and squared errors."""
     warp = Warp.standardising(change["warp"], data) if "warp" in change else start.warp
     latent, known = warp.observe(data.y, data.errors)
     noisy = options.noise != "known" and (options.noise is not None or data.sem is None or data.sem.any())
@@ -164,7 +166,11 @@ def _choose(data: Data, options: Options, guess: Model) -> Model:
         harms = loss.mean() > max(_WARP_LOSS * squares.mean(), 2 * loss.std() / math.sqrt(len(loss)))
         if warped_density > density - _WARP_CREDIT and not harms:
             best = warped
-    for kernel in () if options.kernel else KERNELS[1:]:
+    return _smoothest(data, options, best)
+
+
+def _smoothest(data: Data, options: Options, best: Tuned) -> Model:
+    for kernel in () if options.kernel else KERNELS[KERNELS.index(best.model.kernel) + 1 :]:
         shorter = replace(best.model, length_scales=0.5 * best.model.length_scales)
         smoother = _tune(data, options, shorter, kernel=kernel)[0]
         if smoother.log_posterior < best.log_posterior + _SMOOTH_MARGIN:

@@ -148,7 +148,7 @@ class GaussianProcess(Response):
         return self.model.noise * (0.5 if self.data.sem is None else 1.0)
 
     def left_out(self) -> tuple[Array, Array]:
-        """Return each run's latent residual when it is left out, and the uncalibrated variance of the mean there."""
+        """Return each left-out run's latent residual, and the uncalibrated variance of the mean there."""
         precision = np.einsum("ij,ij->j", self._whitener, self._whitener)
         return self._weights / precision, self.model.amplitude * np.maximum(
             1 / precision - self._noise, JITTER

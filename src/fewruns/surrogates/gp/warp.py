@@ -40,7 +40,7 @@ class Warp:
         return (w - self.centre) / self.spread
 
     def observe(self, y: Array, sem: Array) -> tuple[Array, Array]:
-        """Return the latent values of noisy outputs, less the bias that the curve gives them, and their variances."""
+        """Return noisy outputs' latent values, less the bias that the curve gives, and variances."""
         if self.kind == "none":
             return self.forward(y), (sem / (self.unit * self.spread)) ** 2
         below, middle, above = self.forward(np.array([y - sem, y, y + sem]))
@@ -52,7 +52,7 @@ class Warp:
         return self.unit * (w * (np.abs(w) + 2 * _KNEE) if self.kind == "sqrt" else w)
 
     def expectation(self, mean: Array, variance: Array) -> tuple[Array, Array, Array]:
-        """Return the output's mean for a normal latent value, and its derivatives by `mean` and `variance`."""
+        """Return the output's mean for a normal latent value, and its derivatives by both arguments."""
         w, gain = self.centre + self.spread * mean, self.unit * self.spread
         if self.kind == "none":
             return self.unit * w, np.full_like(w, gain), np.zeros_like(w)

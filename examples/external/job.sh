@@ -1,0 +1,18 @@
+#!/bin/bash
+# Submit with: sbatch job.sh
+# Set launcher and workers in study.toml first, so that the runs fill the allocation.
+#SBATCH --job-name=fewruns
+#SBATCH --nodes=2
+#SBATCH --time=24:00:00
+
+round=${1:-1}
+most_rounds=20 # so that a study which makes no headway cannot use up your account
+
+fewruns run study.toml --walltime "${WALLTIME:-23h50m}"
+status=$?
+
+# Status 3 means unfinished: the next job goes on where this one ended.
+if [ "$status" -eq 3 ] && [ "$round" -lt "$most_rounds" ]; then
+    exec sbatch job.sh $((round + 1))
+fi
+exit "$status"
