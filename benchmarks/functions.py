@@ -110,3 +110,51 @@ PROBLEMS = {
     "friedman": (friedman, cube(10)),
     "ridge": (ridge, cube(8)),
 }
+CASES = [
+    *[("ishigami", 60), ("ishigami", 120), ("borehole", 50), ("borehole", 100), ("borehole", 200)],
+    *[("wing", 100), ("otl", 100), ("piston", 100), ("morris", 400), ("hundred", 400)],
+    *[("sobol_g", 200), ("friedman", 100), ("ridge", 150)],
+]
+
+
+# Nothing was tuned on the functions below.
+
+
+def cantilever(x):
+    modulus, sideways, down, width, height = x.T
+    return 4e6 / (modulus * width * height) * np.hypot(down / height**2, sideways / width**2)
+
+
+def robot_arm(x):
+    angles = np.cumsum(x[:, :3], axis=1)
+    return np.abs(np.sum(x[:, 3:] * np.exp(1j * angles), axis=1))
+
+
+def corner_peak(x):
+    return (1 + x @ np.linspace(0.5, 0.05, 6)) ** -7.0
+
+
+def dette(x):
+    steps = np.log1p(np.cumsum(x[:, 2:], axis=1)[:, 1:]) @ np.arange(4, 9)
+    valley = 4 * (x[:, 0] - 2 + 8 * x[:, 1] * (1 - x[:, 1])) ** 2 + (3 - 4 * x[:, 1]) ** 2
+    return valley + 16 * np.sqrt(x[:, 2] + 1) * (2 * x[:, 2] - 1) ** 2 + steps
+
+
+def oscillator(x):
+    mass, first, second, yielding, force, duration = x.T
+    frequency = np.sqrt((first + second) / mass)
+    return 3 * yielding - np.abs(2 * force / (first + second) * np.sin(frequency * duration / 2))
+
+
+def normal(*pairs):
+    return fr.Inputs({f"x{i + 1}": fr.Normal(*pair) for i, pair in enumerate(pairs)})
+
+
+PROBLEMS |= {
+    "cantilever": (cantilever, normal((2.9e7, 1.45e6), (500, 100), (1000, 100), (2.5, 0.1), (3.5, 0.15))),
+    "robot_arm": (robot_arm, uniform(*[(0, 1.5)] * 3, *[(0.3, 1)] * 3)),
+    "corner_peak": (corner_peak, cube(6)),
+    "dette": (dette, cube(8)),
+    "oscillator": (oscillator, normal((1, 0.05), (1, 0.1), (0.1, 0.01), (0.5, 0.05), (1, 0.15), (1, 0.15))),
+}
+NEW_CASES = [("cantilever", 60), ("robot_arm", 120), ("corner_peak", 150), ("dette", 120), ("oscillator", 80)]

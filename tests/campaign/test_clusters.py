@@ -60,7 +60,7 @@ def test_the_job_script_resubmits_itself_until_the_study_is_done(project):
     assert cli("init", "external", project.folder).returncode == 0
     project.edit("study.toml", '# launcher = "srun --exact -n 64"', 'launcher = "srun --exact -N 1 -n 1"')
     project.edit("study.toml", "runs = 16", "runs = 8")
-    project.edit("study.toml", "rtol = 0.005", "rtol = 0.0025")
+    project.edit("study.toml", "rtol = 0.01", "rtol = 0.003")
     log = sbatch(project.folder, "job.sh", WALLTIME="3s")
     assert "unfinished" in log
     assert json.loads((project.results / "result.json").read_text())["runs"]["failed"] == 0

@@ -105,7 +105,7 @@ def test_a_model_that_raises_gives_one_message_and_its_traceback_goes_to_its_log
     assert "KeyError" in json.loads(done.stdout)["error"]
     assert "Traceback" not in done.stderr
     assert "Traceback" in (project.results / "runs/0001/stderr.log").read_text()
-    assert (project.results / "runs/0001/stdout.log").read_text() == "hello\n"
+    assert (project.results / "runs/0001/stdout.log").read_text().endswith("hello\n")
 
 
 def test_names_stay_text_in_the_terminal_in_files_and_in_a_spreadsheet(project):

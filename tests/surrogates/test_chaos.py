@@ -112,3 +112,26 @@ def test_gradients_are_worth_many_runs():
 def test_pure_noise_is_not_flattered():
     x = cube(4).sample(60)
     assert fr.fit_pce(x, np.random.default_rng(0).standard_normal(60), inputs=cube(4)).error > 0.7
+
+
+@pytest.mark.parametrize(("size", "order", "missing"), [(2, 3, 4), (4, 2, 1), (4, 2, 5), (4, 3, 4)])
+def test_regression_on_a_grid_with_holes_is_not_fooled_by_degrees_that_look_alike(size, order, missing):
+    def function(x):
+        return np.exp(x @ [1.0, 0.6, 0.4, 0.2][:size]) + x[:, 0] * x[:, 1]
+
+    x, exact = cube(size).grid(order)[0][:-missing], fr.propagate(function, cube(size))
+    found = fr.propagate(fr.fit_pce(x, function(x), inputs=cube(size)))
+    for ours, truth in ((found.mean, exact.mean), (found.std, exact.std)):
+        assert ours.low < truth.high
+        assert truth.low < ours.high < 1.05 * truth.value
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_exact_repeats_at_a_few_levels_give_an_honest_fit(seed):
+    def function(x):
+        return np.sin(x @ [2.0, 1.0, 0.5]) if seed % 2 else x @ [2.0, 1.0, 0.5]
+
+    levels = 2 + seed // 2
+    x = np.round(levels * cube(3).sample(25 + 5 * seed, seed=seed, design="random")) / levels
+    surrogate = fr.fit_pce(x, function(x), inputs=cube(3))
+    assert true_error(surrogate, function, cube(3)) < 2.5 * surrogate.error < 1.5

@@ -61,7 +61,8 @@ def test_the_papers_model_is_isotropic_and_fits_one_noise_level():
 
 def test_a_warped_prediction_is_the_mean_of_the_draws():
     x, y, sem = noisy_runs(15)
-    process = fr.fit_gp(x, y, sem=sem, warp="sqrt", noise="known")
+    fitted = fr.fit_gp(x, y, sem=sem, warp="sqrt", noise="known")
+    process = GaussianProcess(fitted.data, fitted.model, stretch=1.0)
     draws = process.draws(NEW[:20], 20_000)
     assert (np.abs(draws.mean(axis=0) - process.predict(NEW[:20])) < 4 * draws.std(axis=0) / np.sqrt(20_000)).all()
     assert np.quantile(draws, 0.975, axis=0) == pytest.approx(process.interval(NEW[:20])[1], rel=0.05)

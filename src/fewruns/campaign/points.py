@@ -118,7 +118,7 @@ class Point:
             return run
         plain = max(results, key=lambda record: record.simulated_time).outputs if results else {}
         outputs, sem = (
-            {name: np.asarray(each[key]) for name, each in plain.items() if key in each}
+            {name: np.asarray(each[key])[()] for name, each in plain.items() if key in each}
             for key in ("value", "sem")
         )
         try:

@@ -25,7 +25,7 @@ from fewruns.traces.stop import StopRule
 
 _MOST_RUNS = 2000  # where only a tolerance or simulated time is given
 _FIRST_SHARE = 0.4  # of the simulated time, at most, goes to the first runs
-_PAST_RAMP_UP = 2.5  # runs that average for less than this many ramp-ups share a bias
+_PAST_RAMP_UP = 3.0  # runs that average for less than this many ramp-ups share a bias
 _USUAL_RUNS = 9  # for each input; a budget for more goes in equal measure to more runs and to longer ones
 _OVERRUN = 1.5  # a run that is slow to saturate may take this many times its planned length
 # Seconds; runs quicker than this are planned one round ahead, in an order that does not depend on timing.

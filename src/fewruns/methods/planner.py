@@ -25,7 +25,7 @@ _GROWTH = 1.2  # of the runs, after which kernel and warp are chosen again
 _TUNED_EACH_TIME = 100  # runs
 _MOST_RUNS = 1500  # beyond this a process is too slow to steer by
 _LENGTHS = (1.0, 2.0, 4.0)  # times the shortest that is trusted
-_EXPLORE_EVERY = 8  # one move in so many ignores the surrogate, which may be confidently wrong
+_EXPLORE_EVERY = 16  # one move in so many ignores the surrogate, which may be confidently wrong
 
 
 @dataclass(frozen=True)

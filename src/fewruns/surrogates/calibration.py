@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from fewruns.arrays import Array
+from fewruns.surrogates.data import Data
 
+_FOLDS = 10
+_HELD_OUT = 150  # runs that are enough to judge an error by
 _FACTORS = np.geomspace(0.1, 1e4, 241)
 _DOUBT = 0.7  # deviation of the log of the factor, before any residual is seen
+
+
+def folds(data: Data) -> list[Array]:
+    """Return masks of the runs that each refit leaves out: a tenth of them, until enough have been.
+
+    Repeats of a point go out together, or each would vouch for the other.
+    """
+    points, point = np.unique(data.z, axis=0, return_inverse=True)
+    fold = (np.random.default_rng(0).permutation(len(points)) % _FOLDS)[point.ravel()]
+    masks = [fold == index for index in range(min(len(points), _FOLDS, math.ceil(_HELD_OUT * _FOLDS / len(points))))]
+    return [out for out in masks if np.count_nonzero(~out) >= 3]
 
 
 def stretch_factor(residuals: Array, model: Array, noise: Array, *, expected: float = 1.2) -> float:

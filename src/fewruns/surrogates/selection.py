@@ -9,8 +9,9 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.errors import check_choice
+from fewruns.surrogates.calibration import folds
 from fewruns.surrogates.chaos.fitting import fit_expansions
-from fewruns.surrogates.chaos.regression import Posterior, folds, regress
+from fewruns.surrogates.chaos.regression import Posterior, regress
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.gp.fitting import PAPER, Options, fit_process
 from fewruns.surrogates.gp.process import MOST_RUNS, GaussianProcess
@@ -21,8 +22,8 @@ from fewruns.threads import threads_for
 KINDS = ("auto", "gp", "pce", "lars", "paper")
 _FEWEST_TO_COMPARE = 8
 # The expansion must beat this share of the process's error, since it strays further where runs are few.
-_MARGIN = 0.9
-_SCORE = 1.3  # and by this many standard errors, so that one run does not decide
+_MARGIN = 0.85
+_SCORE = 2.0  # and by this many standard errors, so that one run does not decide
 _EXACT = 1e-6
 _JUDGED = 3  # points of a vector output that decide for all
 
@@ -118,7 +119,7 @@ def _held_out(part: Response, kind: str) -> Array:
     if isinstance(part, GaussianProcess):
         model, pieces = part.model, []
         options = PAPER if kind == "paper" else Options(model.kernel, model.warp.kind)
-        for out in folds(len(data)):
+        for out in folds(data):
             refit = fit_process(data[~out], options, start=model)
             pieces.append(
                 [data.y[out], refit.predict(data.x[out]), *refit.interval(data.x[out], sem=data.errors[out])]

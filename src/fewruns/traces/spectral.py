@@ -13,12 +13,13 @@ from fewruns.traces.timeline import Averager, Trace
 
 FEWEST_SAMPLES = 12  # below this nothing can be said of ramp-up or correlation
 ENOUGH = 16  # the effective sample size from which the error's own error is modest
+_QUIET_STRETCH = 0.8  # deviations: such a stretch is worth little more than one sample
 _SKEW = 0.8  # the share of Edgeworth's term that is applied
 
 
 def spectral_estimate(trace: Trace, first: int | None, level: float) -> MeanEstimate:
     """Estimate the mean from row `first` on, or from the end of the ramp-up."""
-    averager = Averager(trace)
+    averager, found_cut = Averager(trace), first is None
     if first is None and len(trace) >= FEWEST_SAMPLES:
         whole = averager.batches(0, ramp_up.BATCHES)
         cut = ramp_up.ramp_up_end(whole)
@@ -27,9 +28,9 @@ def spectral_estimate(trace: Trace, first: int | None, level: float) -> MeanEsti
             if drift.settles(whole):
                 return _settled(averager, level)
             if (start := drift.steady_drift_start(whole, cut)) is not None:
-                return _average(averager, averager.row(start), level, drifting=True)
+                return _average(averager, averager.row(start), level, found_cut=True, drifting=True)
             first = averager.row(cut + (1 - cut) * _slow_tail(averager, first))
-    return _average(averager, first or 0, level, drifting=False)
+    return _average(averager, first or 0, level, found_cut=found_cut)
 
 
 def _unit_batches(averager: Averager, first: int, std: float) -> Array:
@@ -45,7 +46,7 @@ def _slow_tail(averager: Averager, first: int) -> float:
     return ramp_up.slow_tail_end(batches, drift.trend(batches).power)
 
 
-def _average(averager: Averager, first: int, level: float, *, drifting: bool) -> MeanEstimate:
+def _average(averager: Averager, first: int, level: float, *, found_cut: bool, drifting: bool = False) -> MeanEstimate:
     rows = len(averager.trace) - first
     mean, std = averager.moments(first)
     if std == 0 or rows < 5:
@@ -60,12 +61,16 @@ def _average(averager: Averager, first: int, level: float, *, drifting: bool) ->
     noise = spectrum.zero_frequency_level(powers[: spectrum.band(powers, len(batches))])
     error = math.sqrt(noise.power / len(batches))  # in deviations
     line = drift.trend(batches)
+    mostly_ramp_up = averager.duration(first) < averager.duration(0) / 2
+    if mostly_ramp_up and found_cut and error**-2 < ENOUGH:
+        # So late a cut may only have picked a quiet stretch of a slow trace.
+        second_half = averager.moments(averager.row(0.5))[0]
+        error = math.hypot(max(error, _QUIET_STRETCH), (second_half - mean) / std)
     if drift.amplitude_grows(batches):
         status, error = "drifting", max(error, 1.0)
     elif drifting or (rows >= FEWEST_SAMPLES and line.significant):
         status, error = "drifting", max(error, abs(line.change) / 4)  # the interval reaches the line's ends
     else:
-        mostly_ramp_up = averager.duration(first) < averager.duration(0) / 2
         enough = min(rows, error**-2) >= ENOUGH * (3 if mostly_ramp_up else 1)
         status = "stationary" if enough else "too_short"
     skew = _skewness_of_mean(averager, first, error**-2)

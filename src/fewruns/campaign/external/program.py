@@ -134,6 +134,7 @@ class Program:
         first = inputs.arguments(inputs.at_scores(np.zeros((1, len(inputs.varying))))[0]) | {"seed": 1}
         for each in settings.deck.filled.values():
             each.render(first)
+        settings.command.argv(first)
 
     def _check_can_start(self, command: Command) -> None:
         deck, program = self._settings.deck, command.program

@@ -55,10 +55,10 @@ class Polynomials:
             slopes[k + 1] = (values[k] + (z.T - a[k]) * slopes[k] - back) / np.where(b[k] > 0, b[k], np.inf)
         return slopes.reshape(table.shape)
 
-    def neighbours(self, parents: Array, known: Array) -> Array:
+    def neighbours(self, parents: Array, known: Array, highest: Array) -> Array:
         """Return the terms one or two degrees above the parents in one input, but for the `known` keys.
 
-        The double step finds functions that are even or odd in an input.
+        None exceeds its input's `highest` degree. The double step finds functions that are even or odd in an input.
         """
         dimension = parents.shape[1]
         salt = _SALT[:dimension]
@@ -67,7 +67,7 @@ class Polynomials:
         step, axis = np.divmod(move, dimension)
         terms, rows = parents[parent], np.arange(len(parent))
         terms[rows, axis] += (1 + step).astype(terms.dtype)
-        return np.asarray(terms[terms[rows, axis] <= np.minimum(self.highest, HIGHEST_DEGREE)[axis]])
+        return np.asarray(terms[terms[rows, axis] <= highest[axis]])
 
 
 def term_values(table: Array, terms: Array) -> Array:

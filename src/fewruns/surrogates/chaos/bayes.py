@@ -9,7 +9,6 @@ from __future__ import annotations
 import numpy as np
 
 from fewruns.arrays import Array
-from fewruns.surrogates.chaos.basis import keys
 from fewruns.surrogates.chaos.prior import DecayModel
 from fewruns.surrogates.chaos.system import Fit, Solution, System, solve
 
@@ -24,7 +23,7 @@ _USELESS = 1e-3  # a term whose variance is under this share of what the noise h
 _PAIRS_UP_TO = 30  # inputs; with more, the first round has no interactions
 _CANDIDATE_VALUES = 1 << 23  # computed at once
 # With more terms than equations the solve squares its condition, and the noise must not fall below rounding.
-_LEAST_NOISE, _LEAST_OVERDETERMINED_NOISE = 1e-13, 1e-27
+_LEAST_NOISE, _LEAST_OVERDETERMINED_NOISE = 1e-13, 1e-23
 _SPARSE_TRUST = 0.15
 _SPARSE_ROUNDS = 12
 _SPARSE_GAIN, _SPARSE_PROOF = 0.55, 1.5  # log evidence for each equation: to go on, and to be believed
@@ -42,7 +41,7 @@ class _Search:
         terms = np.zeros((1, system.dimension), np.int8)
         for _ in range(2 if system.dimension <= _PAIRS_UP_TO else 1):
             terms = np.vstack(
-                [terms, system.polynomials.neighbours(terms[terms.sum(axis=1) <= 1], keys(terms))]
+                [terms, system.neighbours(terms[terms.sum(axis=1) <= 1], terms)]
             )
         self.terms, self.design = terms, system.design(terms)
         self.prior = np.append(MEAN_PRIOR, self.decay.variances(self.decay.features(terms[1:])))
@@ -83,13 +82,14 @@ class _Search:
             self.prior[1:] = (squares + self.trust * self.decay.variances(features)) / (
                 determined + self.trust
             )
+            np.minimum(self.prior, MEAN_PRIOR, out=self.prior)
 
     def _grow(self, solution: Solution, *, first: bool) -> None:
         """Add neighbours of the strongest terms, and drop the weakest."""
         system, equations = self.system, len(self.system.targets)
         count = max(15, min(self.room // 4, 4 * self.room // system.dimension))
-        new = system.polynomials.neighbours(
-            self.terms[np.argsort(-self.prior)[: count + 1]], keys(self.terms)
+        new = system.neighbours(
+            self.terms[np.argsort(-self.prior)[: count + 1]], self.terms
         )
         if not len(new):
             return
@@ -121,7 +121,9 @@ def _wanted(design: Array, solution: Solution) -> Array:
     """Return a prior variance for each candidate that the residuals point at, however unlikely it seemed."""
     information = (design * design) @ solution.precision + 1e-300
     score = (design @ solution.weights) ** 2 / information
-    return np.where(score > 9, 0.3 * score / information, 0.0)
+    # A term that all but vanishes at the runs would explain their rounding errors with a vast coefficient.
+    visible = np.mean(design * design, axis=1) > 1e-6
+    return np.where(visible & (score > 9), np.minimum(0.3 * score / information, 1.0), 0.0)
 
 
 def bayes_fit(system: System) -> Fit:

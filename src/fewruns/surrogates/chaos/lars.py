@@ -12,7 +12,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewruns.arrays import Array
-from fewruns.surrogates.chaos.basis import keys
 from fewruns.surrogates.chaos.system import Fit, System
 
 HIGHEST_DEGREE = 10
@@ -49,7 +48,7 @@ def _hyperbolic_sets(system: System, norm: float) -> Iterator[Array]:
         while len(parents):
             if len(terms) > most or len(parents) * system.dimension**2 > _MOST_VALUES:
                 return
-            new = system.polynomials.neighbours(parents, keys(terms))
+            new = system.neighbours(parents, terms)
             parents = new[np.sum(new.astype(np.float32) ** norm, axis=1) <= degree**norm + 1e-5]
             terms = np.vstack([terms, parents])
         yield terms
@@ -86,7 +85,7 @@ def _best_on_path(system: System, terms: Array) -> tuple[list[int], float, float
         )
         best = min(best, (float(corrected), k, float(residuals @ residuals / (count - k))))
         if k >= most or k > best[1] + max(20, count // 10) or not free[entering] or corrected < 1e-27:
-            return chosen[: best[1]], best[0], max(best[2] - float(system.known.mean()), 1e-26)
+            return chosen[: best[1]], best[0], max(best[2] - float(system.known.mean()), 1e-23)
         free[entering] = False
         if _orthogonalise(design[entering], axes, inverse, k):
             chosen.append(entering)

@@ -15,10 +15,9 @@ from fewruns.inputs.joint import Inputs
 from fewruns.surrogates.chaos.basis import Basis, Polynomials
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.chaos.regression import regress
+from fewruns.surrogates.chaos.tails import SLOWEST_DECAY, next_degree
 from fewruns.surrogates.data import Data
 
-_USUAL_DECAY = 0.15  # of the variance from one degree to the next, where the grid shows too few degrees
-_SLOWEST_DECAY = 0.7
 _DECAY_DOUBT = 0.9  # deviation of the log of the decay that is extrapolated
 _NOISY_VALUES = 1 << 22  # drawn at once
 
@@ -94,24 +93,8 @@ class Truncation:
     @cached_property
     def _tails(self) -> tuple[Array, Array]:
         """For each input, the variance in its first degree beyond the grid, and the decay from there on."""
-        found = []
-        for spectrum in self._spectra:
-            seen = spectrum[1:] + 1e-300
-            decay = _USUAL_DECAY
-            if len(seen) == 2:
-                # No second degree at all may mean an odd function, whose third is unknown.
-                ratio = seen[1] / seen[0]
-                decay = _USUAL_DECAY if ratio < 1e-9 else _USUAL_DECAY**0.25 * ratio**0.75
-            elif len(seen) > 2:  # over two degrees, since a function may be even or odd
-                pairs = seen[1:] + seen[:-1]
-                decay = max(
-                    math.sqrt(pairs[-1] / pairs[max(len(pairs) - 3, 0)]),
-                    min(seen[-1] / seen[-2], math.sqrt(seen[-1] / seen[-3])),
-                )
-            decay = min(decay, _SLOWEST_DECAY)
-            found.append((max(seen[-1] * decay, seen[-2] * decay**2 if len(seen) > 1 else 0), decay))
-        first, decay = np.array(found).T
-        return np.where(self._grid.open & (first > 1e-200), first, 0.0), decay
+        first, decay = np.array([next_degree(spectrum[1:]) for spectrum in self._spectra]).T
+        return first * self._grid.open, decay
 
     @cached_property
     def square_error(self) -> float:
@@ -146,7 +129,7 @@ class Truncation:
         """Draw what the degrees beyond the grid do to the mean, and to each input's variance."""
         first, decay = self._tails
         luck = np.exp(_DECAY_DOUBT * rng.standard_normal((count, 1)))
-        first, decay = first * luck, np.minimum(decay * np.sqrt(luck), _SLOWEST_DECAY)
+        first, decay = first * luck, np.minimum(decay * np.sqrt(luck), SLOWEST_DECAY)
         mean, variances = np.zeros(count), first / (1 - decay)
         for axis, spectrum in enumerate(self._spectra):
             posing = first[:, axis, None] * decay[:, axis, None] ** np.arange(len(spectrum), 0, -1)

@@ -10,12 +10,13 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.errors import InputError
-from fewruns.surrogates.calibration import stretch_factor
+from fewruns.surrogates.calibration import folds, stretch_factor
 from fewruns.surrogates.chaos.basis import Basis, Polynomials, keys, term_values
 from fewruns.surrogates.chaos.bayes import MEAN_PRIOR, bayes_fit
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.chaos.lars import lars_fit
-from fewruns.surrogates.chaos.system import Fit, System, inverse_factor, solve
+from fewruns.surrogates.chaos.system import Fit, System, ridge, solve
+from fewruns.surrogates.chaos.tails import next_degree
 from fewruns.surrogates.data import Data
 from fewruns.threads import threads_for
 
@@ -24,8 +25,6 @@ _NAMES = {"bayes": "Bayesian", "lars": "least-angle regression"}
 _MOST_EQUATIONS = 200_000
 _HEAVY_TAILS = 1.2  # much of an expansion's error lies in corners that few held-out runs reach
 _SHARED = 1.15  # shrinkage errs the same way in many terms, which moments add up
-_FOLDS = 10
-_HELD_OUT = 150  # runs that are enough to judge an error by
 _NEGLIGIBLE = 0.05  # terms that together come to this share of the error are dropped from predictions
 
 
@@ -50,17 +49,24 @@ def regress(data: Data, method: str) -> Expansion:
     coefficients = data.scale * solution.mean[kept]
     coefficients[0] += data.y.mean()
     basis = Basis(system.polynomials, fit.terms[kept])
+    fit = _with_unseen(system, fit, solution.mean)
     return Expansion(data, basis, coefficients, Posterior(data, method, fit, basis, coefficients))
+
+
+def _with_unseen(system: System, fit: Fit, coefficients: Array) -> Fit:
+    """Add the next two degrees of each input that has few levels. No run, held out or not, can show their error."""
+    terms, prior = [fit.terms], [fit.prior]
+    for axis in np.flatnonzero((system.highest > 0) & (system.highest < system.possible)):
+        highest = system.highest[axis]
+        first, decay = next_degree(np.bincount(fit.terms[:, axis], coefficients**2, highest + 1)[1:])
+        for degree in range(highest + 1, min(highest + 2, system.possible[axis]) + 1) if first else ():
+            terms.append((degree * np.eye(1, system.dimension, axis)).astype(np.int8))
+            prior.append(np.array([first * decay ** (degree - highest - 1)]))
+    return Fit(np.vstack(terms), np.concatenate(prior), fit.noise)
 
 
 def _system(data: Data) -> System:
     return System(data, float(data.y.mean()), data.scale)
-
-
-def folds(count: int) -> list[Array]:
-    """Return masks of the runs that each refit leaves out: a tenth of them, until enough have been."""
-    fold = np.random.default_rng(0).permutation(count) % _FOLDS
-    return [fold == index for index in range(min(count, _FOLDS, math.ceil(_HELD_OUT * _FOLDS / count)))]
 
 
 class Posterior:
@@ -83,7 +89,7 @@ class Posterior:
         scaled = (
             system.design(self._fit.terms) * deviations[:, None] / np.sqrt(system.known + self._fit.noise)
         )
-        return inverse_factor(scaled, 1.0) * deviations
+        return ridge(scaled, system.targets)[0] * deviations
 
     @property
     def _misfit(self) -> float:
@@ -101,7 +107,7 @@ class Posterior:
     def held_out(self) -> tuple[Array, ...]:
         """Rows that refits left out, with their residuals and the variances of model and noise."""
         data, found = self._data, []
-        for out in folds(len(data)) if len(data) > 3 else ():
+        for out in folds(data):
             refit = regress(data[~out], self._name)
             doubt: Any = refit.doubt
             ratio = (refit.data.scale / data.scale) ** 2
@@ -117,7 +123,11 @@ class Posterior:
         """The factor on every posterior deviation."""
         if self._data.constant:
             return 1.0
-        return _HEAVY_TAILS * max(stretch_factor(*self.held_out[1:], expected=1.4), 0.8)
+        _, residuals, model, noise = self.held_out
+        factor = stretch_factor(residuals, model, noise, expected=1.4)
+        if len(residuals):  # one refit that was sure and wrong must not stretch the error beyond all that was seen
+            factor = min(factor, 1.5 * math.sqrt(np.mean(residuals**2) / (np.sum(self._root**2) + self._misfit)))
+        return _HEAVY_TAILS * max(factor, 0.8)
 
     @cached_property
     def square_error(self) -> float:

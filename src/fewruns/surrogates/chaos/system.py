@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fewruns.arrays import Array
-from fewruns.surrogates.chaos.basis import HIGHEST_DEGREE, Polynomials, term_slopes, term_values
+from fewruns.surrogates.chaos.basis import HIGHEST_DEGREE, Polynomials, keys, term_slopes, term_values
 from fewruns.surrogates.data import Data
 
 # What an expansion leaves out has steeper slopes than values. This weight lets one noise level serve both.
 _SLOPE_WEIGHT = 0.3
+_ROUNDS_AWAY = 1e11
 
 
 class Fit(NamedTuple):
@@ -38,6 +39,15 @@ class System:
             self.targets = np.append(self.targets, _SLOPE_WEIGHT * slopes.T)
             self.known = np.tile(self.known, 1 + self.dimension)
 
+        # Runs at k levels of an input tell only k of its polynomials apart; with derivatives, twice as many.
+        levels = 1 + np.count_nonzero(np.diff(np.sort(data.z, axis=0), axis=0) > 1e-6, axis=0)
+        self.possible = np.minimum(self.polynomials.highest, HIGHEST_DEGREE)
+        self.highest = np.minimum(self.possible, levels * (1 if data.gradient is None else 2) - 1)
+
+    def neighbours(self, parents: Array, known: Array) -> Array:
+        """Return the terms next above the parents that the runs can tell apart, but for the `known` ones."""
+        return self.polynomials.neighbours(parents, keys(known), self.highest)
+
     def design(self, terms: Array) -> Array:
         """Return (terms, equations)."""
         values = term_values(self._table, terms)
@@ -46,7 +56,7 @@ class System:
         design = np.zeros((len(terms), 1 + self.dimension, self.runs))
         term, axis, slopes = term_slopes(self._table, self._derivatives, terms)
         design[:, 0], design[term, 1 + axis] = values, slopes
-        return design.reshape(len(terms), -1)
+        return design.reshape(len(terms), len(self.targets))
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,22 @@ def inverse_factor(matrix: Array, diagonal: Array | float) -> Array:
     return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
 
 
+def ridge(scaled: Array, targets: Array) -> tuple[Array, Array]:
+    """Return R with Rᵀ R = (I + scaled scaledᵀ)⁻¹, and the coefficients Rᵀ R scaled targets.
+
+    Where the noise is so small that the product would round the identity away, QR takes Cholesky's place.
+    """
+    from scipy.linalg import lapack
+
+    if np.einsum("ij,ij->i", scaled, scaled).max() < _ROUNDS_AWAY:
+        root = inverse_factor(scaled, 1.0)
+        return root, (root @ (scaled @ targets)) @ root
+    size = len(scaled) + 1
+    triangle = lapack.dtpqrt(0, min(32, size), np.eye(size, order="F"), np.vstack([scaled, targets]).T)[0]
+    root = lapack.dtrtri(triangle[:-1, :-1])[0].T
+    return root, lapack.dtrtrs(triangle[:-1, :-1], triangle[:-1, -1])[0]
+
+
 def solve(design: Array, prior: Array, noise: Array, targets: Array) -> Solution:
     """Solve in the space of the equations or of the terms, whichever is smaller."""
     from scipy.linalg.blas import dtrmm
@@ -110,18 +136,15 @@ def solve(design: Array, prior: Array, noise: Array, targets: Array) -> Solution
         )
     deviation = np.sqrt(noise)
     scaled /= deviation
-    inverse = inverse_factor(scaled, 1.0)
-    unit_mean, residuals = np.zeros(len(prior)), targets / deviation
-    for _ in range(2):  # the second pass restores the digits that the normal equations lose
-        unit_mean += (inverse @ (scaled @ residuals - unit_mean)) @ inverse
-        residuals = targets / deviation - unit_mean @ scaled
+    inverse, unit_mean = ridge(scaled, targets / deviation)
+    residuals = targets / deviation - unit_mean @ scaled
     determined = np.maximum(1 - np.einsum("ij,ij->j", inverse, inverse), 0)
     if len(targets) > 2 * len(prior):  # leverages cost as much as the solve, and here they differ little
         leverage = np.full(len(targets), determined.sum() / len(targets))
     else:
         leverage = np.sum((inverse @ scaled) ** 2, axis=0)
     evidence = (
-        np.log(inverse.diagonal()).sum()
+        np.log(np.abs(inverse.diagonal())).sum()
         - np.log(deviation).sum()
         - 0.5 * (residuals @ residuals + unit_mean @ unit_mean)
     )

@@ -167,14 +167,17 @@ class GaussianProcess(Response):
         warp = ", on a square-root scale" if self.model.warp.kind == "sqrt" else ""
         return f"Gaussian process ({_NAMES[self.model.kernel]}{warp})"
 
+    def _expect(self, mean: Array, variance: Array) -> tuple[Array, Array, Array]:
+        """Return the warp's expectation. The stretch is a margin for intervals, and must not move the mean."""
+        return self.model.warp.expectation(mean, variance / self.stretch**2 + self.model.noise)
+
     def mean(self, points: Array) -> Array:
         z = self.inputs.standardise(points)
         if self.model.warp.kind == "none":
             return self.model.warp.backward(
                 np.concatenate([self.covariance(p) @ self._weights for p in self._pieces(z)])
             )
-        mean, variance = self.latent(z)
-        return self.model.warp.expectation(mean, variance + self.model.noise)[0]
+        return self._expect(*self.latent(z))[0]
 
     def limits(self, points: Array, reach: float, sem: Array | None) -> Array:
         mean, variance = self.latent(self.inputs.standardise(points))
@@ -190,9 +193,9 @@ class GaussianProcess(Response):
             slopes = np.empty((len(z), len(self.data)))
             whitened = self.covariance(z, slopes=slopes) @ self._whitener.T
             mean, variance = self._moments(whitened)
-            _, by_mean, by_variance = self.model.warp.expectation(mean, variance + self.model.noise)
+            _, by_mean, by_variance = self._expect(mean, variance)
             # The derivative of the prediction with respect to each run's covariance, then the chain rule.
-            slopes *= np.outer(by_mean, self._weights) - 2 * self.gain * by_variance[:, None] * (
+            slopes *= np.outer(by_mean, self._weights) - 2 * self.model.amplitude * by_variance[:, None] * (
                 whitened @ self._whitener
             )
             return np.asarray(
@@ -215,7 +218,7 @@ class GaussianProcess(Response):
             whitened = self.whiten(z)
             mean, variance = self._moments(whitened)
             drawn = mean[:, None] + self.covariance(z, held) @ by_anchor - whitened @ by_run
-            expected = self.model.warp.expectation(mean, variance + self.model.noise)[0]
+            expected = self._expect(mean, variance)[0]
             return np.vstack([expected, self.model.warp.backward(drawn.T)])
 
         return lambda points: np.hstack([piece(z) for z in self._pieces(self.inputs.standardise(points))])
@@ -225,7 +228,7 @@ class GaussianProcess(Response):
         """The mean square error, the variance and the fitted noise's variance over the inputs, in units²."""
         warp = self.model.warp
         mean, variance = self.latent(self.inputs.standardise(self.inputs.sample(1024)))
-        values, slope, _ = np.array(warp.expectation(mean, variance + self.model.noise)) / warp.unit
+        values, slope, _ = np.array(self._expect(mean, variance)) / warp.unit
         return (
             float(np.mean(slope**2 * (variance + self._misfit))),
             float(values.var()),

@@ -12,6 +12,10 @@ from fewruns.surrogates.data import Data
 WARPS = ("none", "sqrt")
 _KNEE = 0.02  # the square root turns linear below the square of this, in deviations
 
+# An exact zero among noisy runs lies below a threshold. Pinned there, the steep root would bend the whole
+# fit, so it gets this error, in deviations.
+_BELOW_THRESHOLD = 0.02
+
 
 @dataclass(frozen=True)
 class Warp:
@@ -43,6 +47,8 @@ class Warp:
         """Return noisy outputs' latent values, less the bias that the curve gives, and variances."""
         if self.kind == "none":
             return self.forward(y), (sem / (self.unit * self.spread)) ** 2
+        if sem.any():
+            sem = np.where((y == 0) & (sem == 0), _BELOW_THRESHOLD * self.unit, sem)
         below, middle, above = self.forward(np.array([y - sem, y, y + sem]))
         return 2 * middle - (below + above) / 2, ((above - below) / 2) ** 2
 
