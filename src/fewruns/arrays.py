@@ -16,6 +16,8 @@ Array: TypeAlias = NDArray[Any]
 
 def as_floats(values: object, what: str) -> Array:
     """Return `values` as an array of doubles, with NaN for masked entries."""
+    if type(values) is np.ndarray and values.dtype == float:
+        return values
     try:
         if np.iscomplexobj(values):  # type: ignore[arg-type]
             raise TypeError("complex values")

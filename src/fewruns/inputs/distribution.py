@@ -95,6 +95,11 @@ class Distribution(ABC):
         values, weights = self._measure()
         return _moments(np.log(values), weights)
 
+    @property
+    def affine(self) -> tuple[float, float] | None:
+        """The centre and scale of the standard variable, if that is the input itself."""
+        return None if self.logarithmic else self._standard
+
     def standardise(self, values: Array) -> Array:
         """Return the standard variable at these values."""
         if self.logarithmic and (values <= 0).any():

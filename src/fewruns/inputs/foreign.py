@@ -51,6 +51,10 @@ class Tabulated(Distribution):
     def at_score(self, scores: Array) -> Array:
         return np.asarray(self._curve(np.clip(scores, -_REACH, _REACH)))
 
+    @property
+    def affine(self) -> tuple[float, float] | None:
+        return None if self._by_score else super().affine
+
     def standardise(self, values: Array) -> Array:
         if not self._by_score:
             return super().standardise(values)

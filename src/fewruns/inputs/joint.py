@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from fewruns.inputs.distribution import Distribution, normal_quantile
 RESERVED = ("seed", "folder", "time")
 MOST_COLUMNS = 2000
 MOST_RUNS = 100_000
+_FEW = 256  # points for which a call for each input costs more than its arithmetic
 
 
 class Inputs(Mapping[str, Distribution]):
@@ -100,7 +102,16 @@ class Inputs(Mapping[str, Distribution]):
 
     def standardise(self, x: Array) -> Array:
         """Return the standard variables of the varying inputs at these points."""
-        return self._each(x[:, self.varying], lambda each: each.standardise)
+        if self._affine is None or len(x) > _FEW:
+            return self._each(x[:, self.varying], lambda each: each.standardise)
+        centres, scales = self._affine
+        return np.asarray(((x if len(centres) == x.shape[1] else x[:, self.varying]) - centres) / scales)
+
+    @cached_property
+    def _affine(self) -> tuple[Array, ...] | None:
+        """The centres and scales of all standard variables, if none is more than shifted and scaled."""
+        pairs = [each.affine for each in self.marginals]
+        return None if None in pairs else tuple(np.array(pairs).T.copy())
 
     def stretch(self, x: Array) -> Array:
         """Return the derivative of each varying input with respect to its standard variable."""

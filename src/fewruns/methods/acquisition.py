@@ -71,7 +71,7 @@ class Outlook:
     def noise(self, sem: Array | float) -> Array:
         """Return the latent variance of a run with this error at each candidate."""
         model = self.process.model
-        known = model.warp.observe(self.values, sem * np.ones_like(self.values))[1]
+        known = model.warp.observe(self.values, sem * np.ones_like(self.values), noisy=False)[1]
         return np.asarray((known + model.noise) / model.amplitude + 1e-12)
 
     def gains(self, noise: Array) -> Array:

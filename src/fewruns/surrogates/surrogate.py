@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from statistics import NormalDist
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -21,6 +23,11 @@ _MARGIN = 0.25  # deviations of an input that still count as inside the runs
 
 # Points to the posterior mean and then random responses that agree with the runs: (1 + draws, n).
 Sampler: TypeAlias = Callable[[Array], Array]
+
+
+@lru_cache(maxsize=16)
+def _reach(level: float) -> float:
+    return NormalDist().inv_cdf((1 + check_level(level)) / 2)
 
 
 class Surrogate(ABC):
@@ -50,8 +57,7 @@ class Surrogate(ABC):
     def _with_parts(self, parts: Sequence[Response]) -> Surrogate:
         """Return a surrogate of the same shape from other parts."""
 
-    def _each(self, x: Any, evaluate: Callable[[Response, Array, slice], Array], axis: int = 1) -> Array:
-        points = self.inputs.points(x)
+    def _each(self, points: Array, evaluate: Callable[[Response, Array, slice], Array], axis: int = 1) -> Array:
         if len(points) <= CHUNK:
             return np.asarray(
                 self._gather([evaluate(part, points, slice(None)) for part in self.parts], axis)
@@ -66,17 +72,14 @@ class Surrogate(ABC):
 
     def predict(self, x: Any) -> Array:
         """Return the expected mean response."""
-        return self._each(x, lambda part, points, _: part.mean(points))
+        return self._each(self.inputs.points(x), lambda part, points, _: part.mean(points))
 
     def __call__(self, x: Any) -> Array:
         return self.predict(x)
 
     def interval(self, x: Any, *, level: float = 0.95, sem: Any = None) -> tuple[Array, Array]:
         """Return `(low, high)` for the true mean response or, with `sem`, for a run of that error."""
-        from scipy.special import ndtri
-
-        reach = float(ndtri((1 + check_level(level)) / 2))
-        points, parts = self.inputs.points(x), self.parts
+        reach, points, parts = _reach(level), self.inputs.points(x), self.parts
         errors = (
             None
             if sem is None
@@ -98,7 +101,7 @@ class Surrogate(ABC):
             out[:, self.inputs.varying] = part.slopes(points) / self.inputs.stretch(points)
             return out
 
-        return self._each(x, slopes)
+        return self._each(self.inputs.points(x), slopes)
 
     def draws(self, x: Any, count: int = 100, *, seed: int = 0) -> Array:
         """Return random responses that agree with the runs: (count, n), or (count, n, m)."""
@@ -111,7 +114,7 @@ class Surrogate(ABC):
 
     def outside(self, x: Any) -> Array:
         """Return, for each point, whether it lies beyond what the runs support."""
-        flags = self._each(x, lambda part, points, _: part.unsupported(points))
+        flags = self._each(self.inputs.points(x), lambda part, points, _: part.unsupported(points))
         return flags if flags.ndim == 1 else np.asarray(flags.any(axis=1))
 
     @property

@@ -5,15 +5,18 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import sys
 from pathlib import Path
 from typing import BinaryIO
 
 from fewruns.errors import InputError
 from fewruns.tables.header import Choice
 from fewruns.tables.text import TextTable
+from fewruns.tables.table import Table
 
 _PIECE = 1 << 21  # bytes read at once, which bounds the memory used
 _BULK = 1 << 22  # bytes from which pandas is worth its import
+_FIRST_LOOK = 80_000  # bytes, enough to settle most layouts
 _SEAL = 256  # bytes at each end of what was read, by which a rewritten file is known
 _SNIFFED = 1 << 15
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # likeliest first
@@ -36,6 +39,20 @@ def read_text(path: Path) -> str:
     return path.read_text(encoding, errors="replace").removeprefix("\ufeff")
 
 
+def read_text_table(path: Path, choose: Choice, *, may_be_cut: bool) -> Table:
+    """Read a text table to its end."""
+    follower = Follower(path, choose)
+    if (size := path.stat().st_size) >= _BULK:
+        follower.update(most=_FIRST_LOOK)
+        with path.open("rb") as file:
+            ended = os.pread(file.fileno(), 1, size - 1) == b"\n"
+        table = ended and follower.text.rows and follower.text.rows.read_file(path)
+        if table and path.stat().st_size == size:  # one that has grown meanwhile may end in half a number
+            return table
+    follower.update(final=True)
+    return follower.text.finish(may_be_cut=may_be_cut)
+
+
 class Follower:
     """Feeds what is new in a file to `text`. When the file is replaced, `text` is a new, empty table."""
 
@@ -54,12 +71,12 @@ class Follower:
         size = min(_SEAL, self._offset)
         return os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, self._offset - size)
 
-    def update(self, *, final: bool = False) -> bool:
-        """Read what has been written since the last call, and say whether there was any."""
+    def update(self, *, final: bool = False, most: int = sys.maxsize) -> bool:
+        """Read what has been written since the last call, or `most` bytes of it, and say whether there was any."""
         with self.path.open("rb") as file:
             if self._read_seal(file) != self._seal:
                 self._reset()
-            before, size = self._offset, os.fstat(file.fileno()).st_size
+            before, size = self._offset, min(os.fstat(file.fileno()).st_size, self._offset + most)
             file.seek(before)
             while data := file.read(min(_PIECE, size - self._offset)):
                 if self._decoder is None:

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from fewruns.errors import InputError
-from fewruns.tables.follower import Follower
+from fewruns.tables.follower import read_text_table
 from fewruns.tables.header import Choice, Header
 from fewruns.tables.table import Table
 from fewruns.tables.variables import SUFFIXES, read_variables
@@ -40,9 +40,7 @@ def read_table(path: str | PathLike[str], choose: Choice, *, may_be_cut: bool = 
         from fewruns.tables.workbooks import read_workbook
 
         return read_workbook(file, choose, sheet or None)
-    follower = Follower(file, choose)
-    follower.update(final=True)
-    return follower.text.finish(may_be_cut=may_be_cut)
+    return read_text_table(file, choose, may_be_cut=may_be_cut)
 
 
 def named(names: Iterable[str]) -> Choice:

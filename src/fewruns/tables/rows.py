@@ -5,8 +5,10 @@ from __future__ import annotations
 import io
 import math
 import re
+import warnings
 from collections.abc import Mapping, Sequence
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from fewruns.tables.cells import looks_numeric, number
 from fewruns.tables.header import word_of
 from fewruns.tables.layout import BLANKS, Layout, is_comment, readings, split
 from fewruns.tables.table import Table, pick
+
+_AT_ONCE = 1 << 28  # bytes of a file whose unwanted columns may all be in memory
 
 
 class Rows:
@@ -30,37 +34,45 @@ class Rows:
 
     def read(self, text: str, first_line: int, *, bulk: bool) -> Table:
         """Read lines. `bulk` tries pandas first, which pays for its import only in a large file."""
-        parsed = self._read_regular(text, first_line) if bulk and not self._words else None
-        return pick(self.layout.header, self.chosen, *(parsed or self._read_each(text, first_line)))
+        table = None
+        if bulk:
+            plain = text.replace("D+", "E+").replace("D-", "E-") if "D" in text else text
+            table = self._read_regular(io.BytesIO(plain.encode()), 0, first_line)
+        return table or pick(self.layout.header, self.chosen, *self._read_each(text, first_line))
 
-    def _read_regular(self, text: str, first_line: int) -> tuple[dict[int, Array], Sequence[int]] | None:
-        """Read lines that are all plain rows, or return None."""
+    def read_file(self, path: Path) -> Table | None:
+        """Read a whole file of plain rows at once, which pandas does on several cores; or return None."""
+        narrow = self.layout.header.width <= 2 * len(self._positions)
+        if not narrow and path.stat().st_size > _AT_ONCE:
+            return None
+        return self._read_regular(path, self.layout.first, self.layout.first + 1)
+
+    def _read_regular(self, source: Path | io.BytesIO, skipped: int, first_line: int) -> Table | None:
         import pandas as pd
 
         layout = self.layout
-        if "0" * 12 in text and re.search(r"(?<!\d)0?[.,]0{12,}[1-9]", text):  # pandas would round it to zero
+        if self._words:
             return None
-        if "D" in text:
-            text = text.replace("D+", "E+").replace("D-", "E-")
         try:
-            frame = pd.read_csv(
-                io.BytesIO(text.encode()),
-                sep=r"\s+" if layout.delimiter == BLANKS else layout.delimiter,
-                decimal=layout.decimal,
-                header=None,
-                skip_blank_lines=False,
-                low_memory=False,
-                na_filter=False,
-            )
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                frame = pd.read_csv(
+                    source,
+                    sep=r"\s+" if layout.delimiter == BLANKS else layout.delimiter,
+                    decimal=layout.decimal,
+                    header=None,
+                    skiprows=skipped,
+                    skip_blank_lines=False,
+                    na_filter=False,
+                )
         except ValueError:
             return None
         checked = {*self._positions, *layout.numeric}
         if frame.shape[1] != layout.header.width or any(frame[i].dtype.kind not in "fi" for i in checked):
             return None
-        values = {i: frame[i].to_numpy(dtype=float, copy=True) for i in self._positions}
-        return values, range(first_line, first_line + len(frame))
+        values = {i: frame[i].to_numpy(dtype=float) for i in self._positions}
+        return pick(layout.header, self.chosen, values, range(first_line, first_line + len(frame)))
 
-    def _read_each(self, text: str, first_line: int) -> tuple[dict[int, Array], Sequence[int]]:
+    def _read_each(self, text: str, first_line: int) -> tuple[dict[int, Array], Any]:
         layout = self.layout
         values: list[float] = []
         lines: list[int] = []
@@ -77,7 +89,7 @@ class Rows:
                 values += [self._number(cells, position, line_number) for position in self._positions]
             lines.append(line_number)
         table = np.array(values).reshape(len(lines), len(self._positions))
-        return dict(zip(self._positions, table.T.copy(), strict=True)), np.array(lines, np.uint32)  # type: ignore[return-value]
+        return dict(zip(self._positions, table.T.copy(), strict=True)), np.array(lines, np.uint32)
 
     def _holds_data(self, line: str, cells: Sequence[str], line_number: int) -> bool:
         """Tell a row from a blank line, a comment, a repeated header or a message of the code's."""

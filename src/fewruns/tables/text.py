@@ -46,6 +46,11 @@ class TextTable:
         else:
             self._read(whole + end, bulk)
 
+    @property
+    def rows(self) -> Rows | None:
+        """The reader of the rows, once the layout is known and is that of a plain table."""
+        return self._reader if isinstance(self._reader, Rows) else None
+
     def so_far(self) -> Table:
         """Return the rows of a file that is still being written."""
         if self._reader is None:

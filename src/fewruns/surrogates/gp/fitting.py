@@ -145,7 +145,7 @@ def _stages(count: int, dimension: int) -> list[int]:
 def _tune(data: Data, options: Options, start: Model, **change: str) -> tuple[Tuned, float, Array]:
     """Tune a variant of a model. Also return the left-out runs' log density and squared errors."""
     warp = Warp.standardising(change["warp"], data) if "warp" in change else start.warp
-    latent, known = warp.observe(data.y, data.errors)
+    latent, known = warp.observe(data.y, data.errors, noisy=bool(data.errors.any()))
     noisy = options.noise != "known" and (options.noise is not None or data.sem is None or data.sem.any())
     start = replace(start, warp=warp, kernel=change.get("kernel", start.kernel))
     tuned = tune(start, data.z, latent, known, isotropic=options.isotropic, noisy=bool(noisy))

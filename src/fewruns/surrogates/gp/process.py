@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from dataclasses import asdict
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,19 @@ MOST_RUNS = 5000
 _CACHED = 1 << 16  # covariances computed at once: few enough to stay in the cache
 _MOST_ANCHORS = 2000
 _HEAVY_TAILS = 1.15  # a response is rougher in some places than in others, so its errors are not quite normal
+_SIDES = np.array([[-1.0], [1.0]])
 _NAMES = {"matern32": "Matérn 3/2", "matern52": "Matérn 5/2", "squared_exponential": "squared exponential"}
+
+
+@cache
+def _kernels() -> Any:
+    """Numba and SciPy are slow to import, and an import statement is too slow for a single prediction."""
+    return importlib.import_module("fewruns.surrogates.gp.kernels")
+
+
+@cache
+def _blas() -> Any:
+    return importlib.import_module("scipy.linalg.blas")
 
 
 def check_size(count: int) -> None:
@@ -42,27 +55,28 @@ class GaussianProcess(Response):
     kind = "gp"
 
     def __init__(
-        self, data: Data, model: Model, stretch: float | None = None, *, before: Array | None = None
+        self, data: Data, model: Model, stretch: float | None = None, *, before: GaussianProcess | None = None
     ) -> None:
         check_size(len(data))
         super().__init__(data)
         self.model = model
         self._columns = np.ascontiguousarray((data.z / model.length_scales).T)
-        latent, known = model.warp.observe(data.y, data.errors)
-        self._noise = (known + model.noise) / model.amplitude
-        self._whitener = self._factorise() if before is None else self._extend(before)
-        self._whitened = self._whitener @ latent
+        new = slice(0 if before is None else len(before.data), None)
+        latent, known = model.warp.observe(data.y[new], data.errors[new], noisy=bool(data.errors.any()))
+        self._latent: Array = latent if before is None else np.concatenate([before._latent, latent])
+        noise = (known + model.noise) / model.amplitude
+        self._noise: Array = noise if before is None else np.concatenate([before._noise, noise])
+        self._whitener: Array = self._factorise() if before is None else self._extend(before._whitener)
+        self._whitened = self._whitener @ self._latent
         self.stretch = self._calibrate() if stretch is None else stretch
 
     def _factorise(self) -> Array:
         from scipy.linalg import lapack
 
-        from fewruns.surrogates.gp.kernels import fill_triangle
-
         count = len(self.data)
         values, points = np.zeros((count, count)), np.ascontiguousarray(self._columns.T)
         for jitter in JITTER * count * 10.0 ** np.arange(12):
-            fill_triangle(
+            _kernels().fill_triangle(
                 KERNELS.index(self.model.kernel),
                 self.model.offset,
                 points,
@@ -79,8 +93,8 @@ class GaussianProcess(Response):
     def _extend(self, before: Array) -> Array:
         """Add one row for each new run to the earlier runs' inverse factor."""
         count = len(self.data)
-        whitener = np.zeros((count, count))
-        whitener[: len(before), : len(before)] = before
+        whitener = np.empty((count, count))
+        whitener[: len(before), : len(before)], whitener[:, len(before) :] = before, 0
         for row, covariance in enumerate(self.covariance(self.data.z[len(before) :]), len(before)):
             known = whitener[:row, :row]
             projection = known @ covariance[:row]
@@ -92,13 +106,11 @@ class GaussianProcess(Response):
 
     def covariance(self, z: Array, others: Array | None = None, slopes: Array | None = None) -> Array:
         """Return the prior covariance, over the amplitude, of standard points with the runs or `others`."""
-        from fewruns.surrogates.gp.kernels import fill_cross
-
         model = self.model
         columns = self._columns if others is None else np.ascontiguousarray((others / model.length_scales).T)
         values = np.empty((len(z), columns.shape[1]))
         scratch = np.empty((1, columns.shape[1])) if slopes is None else slopes
-        fill_cross(
+        _kernels().fill_cross(
             KERNELS.index(model.kernel),
             model.offset,
             np.ascontiguousarray(z / model.length_scales),
@@ -110,12 +122,10 @@ class GaussianProcess(Response):
 
     def whiten(self, z: Array) -> Array:
         """Return V such that the posterior covariance over the amplitude is the prior's less V Vᵀ."""
-        from scipy.linalg.blas import dtrmm
-
         values = self.covariance(z)
         if len(z) == 1:
-            return np.asarray(values @ self._whitener.T)
-        return np.asarray(dtrmm(1.0, self._whitener.T, values.T, trans_a=1, overwrite_b=1).T)
+            return np.asarray(_blas().dtrmv(self._whitener.T, values[0], trans=1, overwrite_x=1)[None])
+        return np.asarray(_blas().dtrmm(1.0, self._whitener.T, values.T, trans_a=1, overwrite_b=1).T)
 
     def _pieces(self, z: Array) -> list[Array]:
         size = max(_CACHED // len(self.data), 256)
@@ -127,7 +137,7 @@ class GaussianProcess(Response):
         return pieces[0] if len(pieces) == 1 else tuple(np.concatenate(pieces, axis=1))
 
     def _moments(self, whitened: Array) -> tuple[Array, Array]:
-        left = 1 + self.model.offset - np.einsum("ij,ij->i", whitened, whitened)
+        left = 1 + self.model.offset - np.vecdot(whitened, whitened)
         return whitened @ self._whitened, self.gain * np.maximum(left, JITTER)
 
     @property
@@ -181,12 +191,11 @@ class GaussianProcess(Response):
 
     def limits(self, points: Array, reach: float, sem: Array | None) -> Array:
         mean, variance = self.latent(self.inputs.standardise(points))
-        half = reach * np.sqrt(variance + self._misfit)
-        limits = self.model.warp.backward(mean[:, None] + half[:, None] * np.array([-1.0, 1.0]))
+        limits = self.model.warp.backward(mean + np.sqrt(variance + self._misfit) * (reach * _SIDES)).T
         if sem is None:
             return limits
         centre = self.model.warp.backward(mean)[:, None]
-        return np.asarray(centre + np.hypot(limits - centre, reach * sem[:, None]) * [-1, 1])
+        return np.asarray(centre + np.hypot(limits - centre, reach * sem[:, None]) * _SIDES.T)
 
     def slopes(self, points: Array) -> Array:
         def piece(z: Array) -> Array:
@@ -253,7 +262,7 @@ class GaussianProcess(Response):
     def learn(self, more: Data) -> GaussianProcess:
         few = len(more) <= max(4, len(self.data) // 8)
         return GaussianProcess(
-            self.data.extended(more), self.model, self.stretch, before=self._whitener if few else None
+            self.data.extended(more), self.model, self.stretch, before=self if few else None
         )
 
     def state(self) -> dict[str, Any]:

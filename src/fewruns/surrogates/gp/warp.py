@@ -43,11 +43,11 @@ class Warp:
             w = w / (np.sqrt(np.abs(w) + _KNEE**2) + _KNEE)
         return (w - self.centre) / self.spread
 
-    def observe(self, y: Array, sem: Array) -> tuple[Array, Array]:
+    def observe(self, y: Array, sem: Array, *, noisy: bool) -> tuple[Array, Array]:
         """Return noisy outputs' latent values, less the bias that the curve gives, and variances."""
         if self.kind == "none":
             return self.forward(y), (sem / (self.unit * self.spread)) ** 2
-        if sem.any():
+        if noisy:
             sem = np.where((y == 0) & (sem == 0), _BELOW_THRESHOLD * self.unit, sem)
         below, middle, above = self.forward(np.array([y - sem, y, y + sem]))
         return 2 * middle - (below + above) / 2, ((above - below) / 2) ** 2
