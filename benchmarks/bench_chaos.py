@@ -1,4 +1,4 @@
-"""Polynomial chaos and its intervals, beside OpenTURNS with degree and q-norm searched by corrected leave-one-out."""
+"""Polynomial chaos and its intervals, beside OpenTURNS with a search over degree and q-norm."""
 
 import subprocess
 import sys
@@ -25,7 +25,11 @@ def terms_within(dimension, budget, norm):
     @cache
     def count(left, inputs):
         degrees = [k**norm for k in range(1, 21) if k**norm <= left + 1e-9]
-        return 1 if not inputs or not degrees else count(left, inputs - 1) + sum(count(round(left - cost, 9), inputs - 1) for cost in degrees)
+        return (
+            1
+            if not inputs or not degrees
+            else count(left, inputs - 1) + sum(count(round(left - cost, 9), inputs - 1) for cost in degrees)
+        )
 
     return count(budget, dimension)
 
@@ -36,11 +40,23 @@ def openturns(x, y, inputs, solver="lars"):
 
     ot.TBB.Disable()
     ot.Log.Show(ot.Log.NONE)
-    marginals = [ot.Normal(*each.moments) if each.kind == "normal" else ot.Uniform(*each.support) for each in inputs.marginals]
-    families = [ot.HermiteFactory() if each.kind == "normal" else ot.LegendreFactory() for each in inputs.marginals]
-    runs, fits = (ot.Sample(np.ascontiguousarray(x)), ot.Sample(y[:, None]), ot.JointDistribution(marginals)), []
+    marginals = [
+        ot.Normal(*each.moments) if each.kind == "normal" else ot.Uniform(*each.support)
+        for each in inputs.marginals
+    ]
+    families = [
+        ot.HermiteFactory() if each.kind == "normal" else ot.LegendreFactory() for each in inputs.marginals
+    ]
+    runs, fits = (
+        (ot.Sample(np.ascontiguousarray(x)), ot.Sample(y[:, None]), ot.JointDistribution(marginals)),
+        [],
+    )
     for norm in (0.5, 0.75, 1.0):
-        order = ot.LinearEnumerateFunction(len(inputs)) if norm == 1 else ot.HyperbolicAnisotropicEnumerateFunction(len(inputs), norm)
+        order = (
+            ot.LinearEnumerateFunction(len(inputs))
+            if norm == 1
+            else ot.HyperbolicAnisotropicEnumerateFunction(len(inputs), norm)
+        )
         basis, errors = ot.OrthogonalProductPolynomialFactory(families, order), []
         for degree in range(1, 21):
             size = terms_within(len(inputs), degree**norm, norm)
@@ -48,7 +64,9 @@ def openturns(x, y, inputs, solver="lars"):
                 break
             if solver == "lars":
                 selection = ot.LeastSquaresMetaModelSelectionFactory(ot.LARS(), ot.CorrectedLeaveOneOut())
-                algorithm = ot.FunctionalChaosAlgorithm(*runs, ot.FixedStrategy(basis, size), ot.LeastSquaresStrategy(selection))
+                algorithm = ot.FunctionalChaosAlgorithm(
+                    *runs, ot.FixedStrategy(basis, size), ot.LeastSquaresStrategy(selection)
+                )
             else:
                 algorithm = SparseExpansion(*runs, basis, size, "Cholesky")
             algorithm.run()
@@ -82,7 +100,10 @@ def contest(noise, case):
     fr.fit_pce(new[:20, :2], truth[:20]).predict(new[:9, :2])
     for seed in range(5 if case[1] < 400 and not noise else 3):
         x, y, deviation = design(case, seed, noise)
-        fits = [partial(fr.fit_pce, x, y, inputs=inputs, sem=deviation or None), *(partial(openturns, x, y, inputs, solver) for solver in ("lars", "omp")[: 1 if noise else 2])]
+        fits = [
+            partial(fr.fit_pce, x, y, inputs=inputs, sem=deviation or None),
+            *(partial(openturns, x, y, inputs, solver) for solver in ("lars", "omp")[: 1 if noise else 2]),
+        ]
         for fit in fits:
             model, fitting = harness.timed(fit)
             predicted, predicting = harness.timed(partial(model, new))
@@ -91,20 +112,26 @@ def contest(noise, case):
 
 
 def accuracy():
-    """case; error of fewruns, LARS, matching pursuit; ours over the best; LARS's time over ours to fit and to predict"""
+    """case; error of fewruns, LARS, matching pursuit; ours over the best; speed-up to fit, to predict"""
     for cases in (CASES, NEW_CASES):
         ratios = []
         for case in cases:
             us, lars, pursuit = contest(0, case)
             ratios.append((us[0] / min(lars[0], pursuit[0]), *lars[1:] / us[1:]))
             row("{}:{}".format(*case), us[0], lars[0], pursuit[0], *ratios[-1])
-        row("geometric mean of the error ratio; median speed-ups", np.exp(np.log(ratios).mean(axis=0))[0], *np.median(ratios, axis=0)[1:])
+        row(
+            "geometric mean of the error ratio; median speed-ups",
+            np.exp(np.log(ratios).mean(axis=0))[0],
+            *np.median(ratios, axis=0)[1:],
+        )
 
 
 def noisy():
     """case; with 5% noise, the error of fewruns and of LARS"""
     with ProcessPoolExecutor(2) as pool:
-        for case, (us, lars) in zip(CASES + NEW_CASES, pool.map(partial(contest, 0.05), CASES + NEW_CASES), strict=True):
+        for case, (us, lars) in zip(
+            CASES + NEW_CASES, pool.map(partial(contest, 0.05), CASES + NEW_CASES), strict=True
+        ):
             row("{}:{}".format(*case), us[0], lars[0])
 
 
@@ -114,10 +141,17 @@ def reference(name):
     function, inputs = PROBLEMS[name]
     size, found = len(inputs), []
     for seed in range(4):
-        a, b = map(inputs.at_scores, np.hsplit(ndtri(qmc.Sobol(2 * size, rng=seed).random_base2(18 if size <= 10 else 14) + 2.0**-31), 2))
+        a, b = map(
+            inputs.at_scores,
+            np.hsplit(
+                ndtri(qmc.Sobol(2 * size, rng=seed).random_base2(18 if size <= 10 else 14) + 2.0**-31), 2
+            ),
+        )
         both = np.array([function(a), function(b)])
         changes = np.array([function(np.where(axis, b, a)) - both[0] for axis in np.eye(size, dtype=bool)])
-        indices = np.append(changes @ (both[1] - both.mean()), np.sum(changes**2, axis=1) / 2) / len(a) / both.var()
+        indices = (
+            np.append(changes @ (both[1] - both.mean()), np.sum(changes**2, axis=1) / 2) / len(a) / both.var()
+        )
         found.append([both.mean(), both.std(), *indices])
     return np.mean(found, axis=0), 1.5 * np.std(found, axis=0, ddof=1)
 
@@ -130,15 +164,33 @@ def calibrate(job):
         surrogate = fr.fit_pce(x, y, inputs=PROBLEMS[case[0]][1], sem=deviation or None)
         ratios.append(surrogate.error / relative_error(surrogate.predict(new), truth))
         statistics = fr.propagate(surrogate)
-        found.append([[*vars(each).values()] for each in (statistics.mean, statistics.std, *statistics.first.values(), *statistics.total.values())])
+        found.append(
+            [
+                [*vars(each).values()]
+                for each in (
+                    statistics.mean,
+                    statistics.std,
+                    *statistics.first.values(),
+                    *statistics.total.values(),
+                )
+            ]
+        )
     value, low, high = np.moveaxis(found, 2, 0)
     held, ratios = (low - doubt <= exact) & (exact <= high + doubt), np.array(ratios)
-    widths = np.median(high - low, axis=0) / 2 / (1.96 * np.sqrt(np.mean((value - exact) ** 2, axis=0)) + 1e-300)
-    return [np.mean((ratios >= 0.7) & (ratios <= 2.5)), *held.mean(axis=0)[:2], held[:, 2:].mean(), *widths[:2], np.median(widths[2:])]
+    widths = (
+        np.median(high - low, axis=0) / 2 / (1.96 * np.sqrt(np.mean((value - exact) ** 2, axis=0)) + 1e-300)
+    )
+    return [
+        np.mean((ratios >= 0.7) & (ratios <= 2.5)),
+        *held.mean(axis=0)[:2],
+        held[:, 2:].mean(),
+        *widths[:2],
+        np.median(widths[2:]),
+    ]
 
 
 def intervals():
-    """case, noise; share of errors within 0.7 to 2.5 of the truth; coverage, then width over 1.96 RMSE, of mean, deviation, indices"""
+    """case, noise; errors within 0.7 to 2.5; coverage, then width over need, of mean, std, indices"""
     jobs = [(case, noise) for case in CASES + NEW_CASES for noise in (0, 0.05)]
     with ProcessPoolExecutor(2) as pool:
         found = list(pool.map(calibrate, jobs))
@@ -148,23 +200,35 @@ def intervals():
 
 
 def verdicts():
-    """design, whether errors are known; % inconclusive for pure noise, and for an effect as large as the noise"""
+    """design, errors known; % inconclusive for pure noise, and for an effect of the noise's size"""
     for name, x in (("grid", cube(4).grid(2)[0]), ("Sobol'", cube(4).sample(81))):
         effect = np.exp(x[:, 0]) * (1 + x[:, 1]) + np.sin(3 * x[:, 2])
         for sem in (1.0, None):
             options = {"inputs": cube(4), "sem": sem, "method": "projection" if name == "grid" else "bayes"}
             noises = np.random.default_rng(0).standard_normal((100, 81))
-            found = [[fr.propagate(fr.fit_pce(x, noise + size * effect / effect.std(), **options)).inconclusive for size in (0, 1)] for noise in noises]
+            found = [
+                [
+                    fr.propagate(fr.fit_pce(x, noise + size * effect / effect.std(), **options)).inconclusive
+                    for size in (0, 1)
+                ]
+                for noise in noises
+            ]
             row(name, sem is not None, *100 * np.mean(found, axis=0))
 
 
 def large():
     """what; seconds; peak megabytes"""
     start = "import harness, numpy as np, fewruns as fr\nfrom functions import *\n"
-    code = "f, inputs = PROBLEMS['morris']; x = inputs.sample(5000)\nprint(harness.timed(lambda: fr.fit_pce(x, f(x), inputs=inputs))[1])"
+    code = (
+        "f, inputs = PROBLEMS['morris']; x = inputs.sample(5000)\nprint(harness.timed(lambda: "
+        "fr.fit_pce(x, f(x), inputs=inputs))[1])"
+    )
     (seconds,), peak = harness.peak_megabytes(start + code)
     row("a fit on 5,000 runs of 20 inputs", float(seconds), peak)
-    start += "f, inputs = PROBLEMS['ishigami']; x = inputs.sample(120); s = fr.fit_pce(x, f(x), inputs=inputs); s.predict(x)\nnew = np.random.default_rng(0).uniform(-3, 3, (10**7, 3))\n"
+    start += (
+        "f, inputs = PROBLEMS['ishigami']; x = inputs.sample(120); s = fr.fit_pce(x, f(x), inputs=inputs); "
+        "s.predict(x)\nnew = np.random.default_rng(0).uniform(-3, 3, (10**7, 3))\n"
+    )
     base = harness.peak_megabytes(start + "out = np.ones(10**7)")[1]
     (seconds,), peak = harness.peak_megabytes(start + "print(harness.timed(lambda: s.predict(new))[1])")
     row("ten million predictions, beyond their arrays", float(seconds), peak - base)
@@ -193,9 +257,14 @@ def easyvvuq():
     home = Path(tempfile.gettempdir()) / "fewruns-easyvvuq"  # it needs NumPy 1
     if not (home / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        subprocess.run([home / "bin/pip", "install", "-qq", "easyvvuq==1.3", "setuptools<81", "six", "numpy<2"], check=True)
+        subprocess.run(
+            [home / "bin/pip", "install", "-qq", "easyvvuq==1.3", "setuptools<81", "six", "numpy<2"],
+            check=True,
+        )
         (home / "ready").touch()
-    printed, peak = harness.peak_megabytes("import harness, numpy as np\n" + PROFILE + THEIRS, home / "bin/python")
+    printed, peak = harness.peak_megabytes(
+        "import harness, numpy as np\n" + PROFILE + THEIRS, home / "bin/python"
+    )
     row("EasyVVUQ", float(printed[-1]), peak)
 
 

@@ -15,7 +15,7 @@ import fewruns as fr
 
 
 class Peer:
-    """A library's Matérn 5/2 process with a length scale for each input, on the unit box and a standard output."""
+    """A library's Matérn 5/2 with a length scale for each input, on the unit box and a standard output."""
 
     def __init__(self, library, x, y, sem=None, kernel=None):
         self.low, self.span, self.centre, self.scale = x.min(axis=0), np.ptp(x, axis=0), y.mean(), y.std()
@@ -23,13 +23,22 @@ class Peer:
         if library == "egobox":  # it takes no noise
             import egobox
 
-            options = {"theta_bounds": [[1e-4, 10.0]] * size, "theta_n_start": 1, "theta_max_eval": 200, "seed": 0}
-            model = egobox.Gpx.builder(corr_spec=egobox.CorrelationSpec.MATERN52, **options).fit(np.ascontiguousarray(x), y)
+            options = {
+                "theta_bounds": [[1e-4, 10.0]] * size,
+                "theta_n_start": 1,
+                "theta_max_eval": 200,
+                "seed": 0,
+            }
+            model = egobox.Gpx.builder(corr_spec=egobox.CorrelationSpec.MATERN52, **options).fit(
+                np.ascontiguousarray(x), y
+            )
             self._moments = lambda x: (model.predict(x).ravel(), np.sqrt(model.predict_var(x)).ravel())
         else:
             first = ConstantKernel(1, (1e-2, 1e5)) * Matern(np.full(size, size**0.5 / 2), (1e-2, 1e3), nu=2.5)
             noise = 1e-8 + (0 if sem is None else (sem / self.scale) ** 2)
-            model = GaussianProcessRegressor(kernel or first, alpha=noise, optimizer=None if kernel else "fmin_l_bfgs_b").fit(x, y)
+            model = GaussianProcessRegressor(
+                kernel or first, alpha=noise, optimizer=None if kernel else "fmin_l_bfgs_b"
+            ).fit(x, y)
             self.kernel, self._moments = model.kernel_, partial(model.predict, return_std=True)
 
     def interval(self, x, sem=None):
@@ -53,11 +62,15 @@ def scores(model, x, y, sem=None):
     """Return the relative error, the coverage and the interval score."""
     low, high = model.interval(x, sem=sem)
     miss = np.maximum(low - y, 0) + np.maximum(y - high, 0)
-    return np.sqrt(np.mean((model.predict(x) - y) ** 2)) / y.std(), np.mean(miss == 0), np.mean(high - low + 40 * miss) / y.std()
+    return (
+        np.sqrt(np.mean((model.predict(x) - y) ** 2)) / y.std(),
+        np.mean(miss == 0),
+        np.mean(high - low + 40 * miss) / y.std(),
+    )
 
 
 def gem():
-    """model; on 32 splits of real GEM runs: median and tenth percentile of R², mean coverage, median and mean interval score"""
+    """model; on 32 splits of GEM runs: R² median, tenth percentile; coverage; interval score median, mean"""
     if not (path := harness.REFERENCE / "data/gem/gem_new_baseline.csv").exists():
         return
     table = pd.read_csv(path)
@@ -83,17 +96,41 @@ def problem(name, size, count, seed):
 
 def synthetic():
     """problem; median error and mean coverage of fewruns, then of scikit-learn"""
-    cases = [("stiff", 4, 40), ("stiff", 4, 200), ("stiff", 8, 200), ("borehole", 7, 200), *((name, 0, count) for name, count in NEW_CASES)]
+    cases = [
+        ("stiff", 4, 40),
+        ("stiff", 4, 200),
+        ("stiff", 8, 200),
+        ("borehole", 7, 200),
+        *((name, 0, count) for name, count in NEW_CASES),
+    ]
     for case in cases:
-        found = np.array([[scores(FITS[name](*runs), *new) for name in ("fewruns", "scikit-learn")] for runs, new in map(partial(problem, *case), range(20, 28))])
-        row("{}:{}:{}".format(*case), *np.column_stack([np.median(found[..., 0], axis=0), found[..., 1].mean(axis=0)]).ravel())
+        found = np.array(
+            [
+                [scores(FITS[name](*runs), *new) for name in ("fewruns", "scikit-learn")]
+                for runs, new in map(partial(problem, *case), range(20, 28))
+            ]
+        )
+        row(
+            "{}:{}:{}".format(*case),
+            *np.column_stack([np.median(found[..., 0], axis=0), found[..., 1].mean(axis=0)]).ravel(),
+        )
 
 
 def speed():
-    """problem; scikit-learn's fit time over ours with a given kernel, and over our default's; our errors over its"""
-    for case in (("borehole", 7, 200), ("stiff", 8, 200), ("dette", 8, 200), ("stiff", 4, 1000), ("dette", 8, 1000)):
+    """problem; speed-up over scikit-learn with a given kernel, by default; our errors over its"""
+    for case in (
+        ("borehole", 7, 200),
+        ("stiff", 8, 200),
+        ("dette", 8, 200),
+        ("stiff", 4, 1000),
+        ("dette", 8, 1000),
+    ):
         (x, y, sem), new = problem(*case, seed=20)
-        fits = [partial(Peer, "scikit-learn", x, y, sem), partial(fr.fit_gp, x, y, sem=sem, kernel="matern52"), partial(fr.fit_gp, x, y, sem=sem)]
+        fits = [
+            partial(Peer, "scikit-learn", x, y, sem),
+            partial(fr.fit_gp, x, y, sem=sem, kernel="matern52"),
+            partial(fr.fit_gp, x, y, sem=sem),
+        ]
         fits[1]()
         models, times = zip(*(harness.timed(fit, 5 if len(x) < 500 else 1) for fit in fits), strict=True)
         errors = np.array([scores(model, *new)[0] for model in models])
@@ -108,12 +145,18 @@ def use():
     pairs = {
         "one prediction with its interval": [partial(model.interval, x[200:]) for model in (us, them)],
         "100,000 of them": [partial(model.interval, many) for model in (us, them)],
-        "an update, against a refit": [partial(us.update, x[200:], y[200:], sem=sem[200:]), partial(Peer, "scikit-learn", x, y, sem, them.kernel)],
+        "an update, against a refit": [
+            partial(us.update, x[200:], y[200:], sem=sem[200:]),
+            partial(Peer, "scikit-learn", x, y, sem, them.kernel),
+        ],
     }
     for name, calls in pairs.items():
         times = harness.side_by_side(calls, 3 if "100" in name else 300)
         row(name, *times, times[1] / times[0])
-    code = "import harness, fewruns as fr\nfrom bench_gp import problem\n(x, y, sem), _ = problem('stiff', 8, 5000, 20)\nprint(harness.timed(lambda: fr.fit_gp(x, y, sem=sem))[1])"
+    code = (
+        "import harness, fewruns as fr\nfrom bench_gp import problem\n(x, y, sem), _ = problem('stiff', 8, "
+        "5000, 20)\nprint(harness.timed(lambda: fr.fit_gp(x, y, sem=sem))[1])"
+    )
     (seconds,), peak = harness.peak_megabytes(code)
     row("a fit on 5,000 runs: seconds, peak megabytes", float(seconds), peak)
 
@@ -128,9 +171,14 @@ SIZES = (128, 192, 256, 384, 512, 768)
 
 def race(size, seed):
     """Return the error after 128 adaptive runs, and after each number of Sobol' runs."""
-    study = fr.Study(noisy_stiff, {"x": fr.Uniform(0, 1, size=size)}, method=fr.Adaptive(runs=128), seed=seed, workers=0)
+    study = fr.Study(
+        noisy_stiff, {"x": fr.Uniform(0, 1, size=size)}, method=fr.Adaptive(runs=128), seed=seed, workers=0
+    )
     found = [scores(study.run().surrogates["y"], *problem("stiff", size, 8, seed)[1])[0]]
-    return found + [scores(FITS["fewruns"](*runs), *new)[0] for runs, new in (problem("stiff", size, count, seed) for count in SIZES)]
+    return found + [
+        scores(FITS["fewruns"](*runs), *new)[0]
+        for runs, new in (problem("stiff", size, count, seed) for count in SIZES)
+    ]
 
 
 def adaptive():

@@ -58,14 +58,27 @@ def cell(method, length, name):
                 raise
             continue  # a peer's refusal is left out, which favours it
         oracle = np.sqrt(FAMILIES[name].long_run_variance / (len(values) - start))
-        found.append((low <= 1 <= high, (mean - 1) ** 2, (values[start:].mean() - 1) ** 2, (high - low) / 3.92 / oracle))
+        found.append(
+            (
+                low <= 1 <= high,
+                (mean - 1) ** 2,
+                (values[start:].mean() - 1) ** 2,
+                (high - low) / 3.92 / oracle,
+            )
+        )
     held, errors, best, widths = np.array(found).T
     return held.mean(), np.sqrt(errors.mean() / best.mean()), widths
 
 
 def print_cells(label, cells):
     held, errors, widths = zip(*cells, strict=True)
-    row(*label, f"{100 * np.mean(held):.1f}", f"{100 * min(held):.1f}", np.mean(errors), np.median(np.concatenate(widths)))
+    row(
+        *label,
+        f"{100 * np.mean(held):.1f}",
+        f"{100 * min(held):.1f}",
+        np.mean(errors),
+        np.median(np.concatenate(widths)),
+    )
 
 
 def coverage():
@@ -80,7 +93,11 @@ def other_families():
     """the same for each family that is not among the nine"""
     with ProcessPoolExecutor(2) as pool:
         for name in HELD_OUT | HARD:
-            for length, found in zip((12, 30, 100, 1000), pool.map(partial(cell, "fewruns", name=name), (12, 30, 100, 1000)), strict=True):
+            for length, found in zip(
+                (12, 30, 100, 1000),
+                pool.map(partial(cell, "fewruns", name=name), (12, 30, 100, 1000)),
+                strict=True,
+            ):
                 print_cells((name, length), [found])
 
 
@@ -95,7 +112,12 @@ def kim_stop(values, target):
         return values[taken - count : taken]
 
     report = kc.run_length_control(
-        more, initial_run_length=50, maximum_run_length=len(values), relative_accuracy=1.96 * target, fp="return", fp_format="json"
+        more,
+        initial_run_length=50,
+        maximum_run_length=len(values),
+        relative_accuracy=1.96 * target,
+        fp="return",
+        fp_format="json",
     )
     found = json.loads(report)
     return abs(found["mean"] - 1) <= found["upper_confidence_limit"], taken
@@ -126,23 +148,39 @@ def stops(method, length, name):
 
 
 def stop():
-    """method, the oracle's length; stops; coverage at the stop in %; median length over the oracle's; % in the ramp-up"""
+    """method, oracle's length; stops; coverage in %; median length over the oracle's; % in the ramp-up"""
     with ProcessPoolExecutor(2) as pool:
-        for method, names in (("fewruns", NINE), ("fewruns, held-out families", HELD_OUT), ("paper", NINE), ("kim-convergence", NINE)):
+        for method, names in (
+            ("fewruns", NINE),
+            ("fewruns, held-out families", HELD_OUT),
+            ("paper", NINE),
+            ("kim-convergence", NINE),
+        ):
             for length in (25, 100):
                 held, lengths, early = np.vstack(list(pool.map(partial(stops, method, length), names))).T
-                row(method, length, len(held), f"{100 * held.mean():.1f}", np.median(lengths), 100 * early.mean())
+                row(
+                    method,
+                    length,
+                    len(held),
+                    f"{100 * held.mean():.1f}",
+                    np.median(lengths),
+                    100 * early.mean(),
+                )
 
 
 def drift():
-    """with a ramp-up or not; % of drifts of two deviations caught at 30 correlation times; % of false alarms"""
+    """with a ramp-up; % of drifts of two deviations caught at 30 correlation times; % false alarms"""
     for ramp in (True, False):
         found = []
         for name, family in NINE.items():
             for seed in range(TRACES):
                 values, start = draw(name, 30, seed, ramp=ramp)
-                line = (-1) ** seed * np.append(np.zeros(start), np.linspace(0, 2 * np.sqrt(family.variance), len(values) - start))
-                found.append([fr.estimate_mean(each).status == "drifting" for each in (values + line, values)])
+                line = (-1) ** seed * np.append(
+                    np.zeros(start), np.linspace(0, 2 * np.sqrt(family.variance), len(values) - start)
+                )
+                found.append(
+                    [fr.estimate_mean(each).status == "drifting" for each in (values + line, values)]
+                )
         row(ramp, *100 * np.mean(found, axis=0))
 
 
@@ -160,12 +198,20 @@ def speed():
                 file.write(separator.join(["time", "Qi", "Qe\n"]))
                 line = separator.join(["%d", digits, digits + "\n"])
                 file.writelines(line % (t, value, -value) for t, value in enumerate(values[:count].tolist()))
-            calls = [partial(read_table, path, against_time(["Qi"], None)), partial(pd.read_csv, path, sep=separator)]
+            calls = [
+                partial(read_table, path, against_time(["Qi"], None)),
+                partial(pd.read_csv, path, sep=separator),
+            ]
             us, them = harness.side_by_side(calls, 3)
             row(f"read {count:,} rows of {digits}, pandas", us, them, us / them)
-        code = "import pandas, scipy.special, fewruns as fr, pathlib\nfrom fewruns.study.trace_files import analyse_files\n"
+        code = (
+            "import pandas, scipy.special, fewruns as fr, pathlib\nfrom fewruns.study.trace_files import "
+            "analyse_files\n"
+        )
         base = harness.peak_megabytes(code)[1]
-        peak = harness.peak_megabytes(code + f"analyse_files([pathlib.Path({path!r})], ['Qi'], None, fr.StopRule())")[1]
+        peak = harness.peak_megabytes(
+            code + f"analyse_files([pathlib.Path({path!r})], ['Qi'], None, fr.StopRule())"
+        )[1]
         row("memory for ten million rows over the two columns' size", (peak - base) / (16e7 / 2**20))
 
 

@@ -31,47 +31,86 @@ def step():
 
         tubes.append(Model(3.78, 4.63, 0.94))
         calls.append(lambda: tubes[1].run(100))
-    times = [1e6 * seconds / (tube.steps / 6) for seconds, tube in zip(harness.side_by_side(calls, 5), tubes, strict=True)]
+    times = [
+        1e6 * seconds / (tube.steps / 6)
+        for seconds, tube in zip(harness.side_by_side(calls, 5), tubes, strict=True)
+    ]
     row(*times, times[-1] / times[0])
 
 
 def fixed_length(method, length, seed=0, folder=None):
-    return fr.Study(heat_flux, INPUTS, method=method, stop=fr.StopRule(rtol=0, max_time=length), seed=seed, folder=folder).run()
+    return fr.Study(
+        heat_flux, INPUTS, method=method, stop=fr.StopRule(rtol=0, max_time=length), seed=seed, folder=folder
+    ).run()
 
 
 @cache
 def long_runs():
-    return fixed_length(fr.Sample(200, surrogate="gp"), 600, seed=777, folder=Path(tempfile.gettempdir()) / "fewruns-long-runs").runs
+    return fixed_length(
+        fr.Sample(200, surrogate="gp"),
+        600,
+        seed=777,
+        folder=Path(tempfile.gettempdir()) / "fewruns-long-runs",
+    ).runs
 
 
 def errors(result):
-    """Return for each flux: surrogate error, % off in mean and deviation, worst index, share of intervals that hold."""
+    """Return for each flux: surrogate error, % off in mean and std, worst index, coverage."""
     found = []
     for name, exact in REFERENCE.items():
         statistics, runs = result.statistics[name], long_runs()
-        value, low, high = np.transpose([[*vars(each).values()] for each in (statistics.mean, statistics.std, *statistics.first.values(), *statistics.total.values())])
+        value, low, high = np.transpose(
+            [
+                [*vars(each).values()]
+                for each in (
+                    statistics.mean,
+                    statistics.std,
+                    *statistics.first.values(),
+                    *statistics.total.values(),
+                )
+            ]
+        )
         doubt = np.append(0.005 * exact[:2], np.full(8, 0.005))
-        square = np.mean((result.surrogates[name].predict(runs.x) - runs.y(name)) ** 2) - np.mean(runs.sem(name) ** 2)
+        square = np.mean((result.surrogates[name].predict(runs.x) - runs.y(name)) ** 2) - np.mean(
+            runs.sem(name) ** 2
+        )
         held = np.mean((low - doubt <= exact) & (exact <= high + doubt))
-        found.append([np.sqrt(square) / exact[1], *100 * np.abs(value[:2] / exact[:2] - 1), np.abs(value - exact)[2:].max(), held])
+        found.append(
+            [
+                np.sqrt(square) / exact[1],
+                *100 * np.abs(value[:2] / exact[:2] - 1),
+                np.abs(value - exact)[2:].max(),
+                held,
+            ]
+        )
     return np.array(found)
 
 
 def print_errors(name, results):
     found = np.array([errors(result) for result in results])
     figures = np.column_stack([np.median(found[..., :4], axis=0), found[..., 4].mean(axis=0)])
-    row(name, round(np.median([result.simulated_time for result in results])), *(f"{qi:.2g} / {qe:.2g}" for qi, qe in figures.T))
+    row(
+        name,
+        round(np.median([result.simulated_time for result in results])),
+        *(f"{qi:.2g} / {qe:.2g}" for qi, qe in figures.T),
+    )
 
 
 def grids():
-    """design; simulated time; Qi / Qe: surrogate error, % off in mean, in deviation, worst index, intervals that hold"""
+    """design; simulated time; Qi / Qe: surrogate error, % off in mean, in std, worst index, coverage"""
     for length in (400, 100, 40):
         print_errors(f"order 2, 81 × {length}", [fixed_length(fr.Quadrature(order=2), length)])
 
 
 def adaptive():
     """the same, at the median of eight seeds"""
-    print_errors("adaptive", [fr.Study(heat_flux, INPUTS, method=fr.Adaptive(simulated_time=3240), seed=seed).run() for seed in range(8)])
+    print_errors(
+        "adaptive",
+        [
+            fr.Study(heat_flux, INPUTS, method=fr.Adaptive(simulated_time=3240), seed=seed).run()
+            for seed in range(8)
+        ],
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the benchmarks share. Import it first: it holds BLAS to one thread, so that peers meet on equal terms."""
+"""What the benchmarks share. Import it first: it holds BLAS to one thread, for us and the peers."""
 
 import os
 
@@ -42,13 +42,22 @@ def python(*words):
 def peak_megabytes(code, interpreter=sys.executable):
     """Return what a script prints, and its peak memory."""
     tail = "\nprint([line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line][0])"
-    *printed, peak = subprocess.run([interpreter, "-c", code + tail], capture_output=True, text=True, check=True, cwd=Path(__file__).parent).stdout.split()
+    *printed, peak = subprocess.run(
+        [interpreter, "-c", code + tail],
+        capture_output=True,
+        text=True,
+        check=True,
+        cwd=Path(__file__).parent,
+    ).stdout.split()
     return printed, int(peak) / 1024
 
 
 def row(*cells):
     """Print a row of a Markdown table."""
-    print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
+        flush=True,
+    )
 
 
 def main(*parts):

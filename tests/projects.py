@@ -39,7 +39,9 @@ TRACE = 'y = { file = "trace.csv", column = "y", time = "t" }'
 
 
 def cli(*words, **options):
-    return subprocess.run([*FEWRUNS, *map(str, words)], capture_output=True, text=True, timeout=120, **options)
+    return subprocess.run(
+        [*FEWRUNS, *map(str, words)], capture_output=True, text=True, timeout=120, **options
+    )
 
 
 def wait_for(condition, seconds=60):
@@ -74,7 +76,9 @@ class Project:
         assert old in text
         (self.folder / name).write_text(text.replace(old, new))
 
-    def program(self, body, *, outputs=NUMBER, model="", runs=6, stop="", method=None, workers=2, restart=False):
+    def program(
+        self, body, *, outputs=NUMBER, model="", runs=6, stop="", method=None, workers=2, restart=False
+    ):
         """Make a study of a Python script that is run as an external program."""
         self.write("sim.py", PREAMBLE + textwrap.dedent(body))
         self.write("in.json", '{"a": {{ a }}, "b": {{ b }}, "seed": {{ seed }} }')
@@ -87,7 +91,9 @@ class Project:
             model,
             f"[outputs]\n{outputs}",
             stop and f"[stop]\n{stop}",
-            f"[method]\n{method}" if method else f'[method]\nname = "sample"\nruns = {runs}\nsurrogate = "pce"',
+            f"[method]\n{method}"
+            if method
+            else f'[method]\nname = "sample"\nruns = {runs}\nsurrogate = "pce"',
             f"[compute]\nworkers = {workers}\n",
         ]
         self.write("study.toml", "\n".join(lines))

@@ -1,4 +1,4 @@
-"""Lorenz's 1996 model of the atmosphere on a ring. It stands in for your code, and knows nothing of fewruns."""
+"""Lorenz's 1996 model of the atmosphere. It stands in for your code, and knows nothing of fewruns."""
 
 import json
 import random

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Runs
+from fewruns.sensitivity.screening import Reduction
 from fewruns.sensitivity.statistics import Statistics
 from fewruns.surrogates.selection import Choice
 from fewruns.surrogates.surrogate import Surrogate
@@ -19,7 +20,7 @@ class Result:
     """The runs, and for each output its surrogate and statistics.
 
     `notes` say what was assumed, and `warnings` what should lower the reader's trust.
-    `met_tolerance` is False if the method's budget ended first.
+    `met_tolerance` is False if the method's budget ended first. `Reduce` adds each output's `reductions`.
     """
 
     inputs: Inputs
@@ -30,6 +31,7 @@ class Result:
     warnings: tuple[str, ...] = ()
     met_tolerance: bool = True
     folder: Path | None = None
+    reductions: Mapping[str, Reduction] = field(default_factory=dict)
 
     @property
     def surrogates(self) -> dict[str, Surrogate]:

@@ -22,7 +22,12 @@ def need(what, present):
 
 def sbatch(folder, *words, **environment):
     need("the private Slurm", os.environ.get("INSIDE_SLURM_NAMESPACE"))
-    environment |= {"PATH": f"{BIN}:{os.environ['PATH']}", "UCX_TLS": "self,sm", "FI_PROVIDER": "shm", "SBATCH_TIMELIMIT": "5"}
+    environment |= {
+        "PATH": f"{BIN}:{os.environ['PATH']}",
+        "UCX_TLS": "self,sm",
+        "FI_PROVIDER": "shm",
+        "SBATCH_TIMELIMIT": "5",
+    }
     subprocess.run(["sbatch", *words], cwd=folder, env=os.environ | environment, check=True)
     wait_for(lambda: not subprocess.run(["squeue", "-h"], capture_output=True).stdout, 280)
     return "".join(path.read_text() for path in sorted(folder.glob("slurm-*.out")))
@@ -32,7 +37,9 @@ def sbatch(folder, *words, **environment):
 @pytest.mark.parametrize("how", ['stop_file = "STOP"', ""], ids=["stop file", "signal"])
 def test_mpi_runs_across_two_nodes_are_stopped_on_convergence(project, how):
     need("MPI", (BIN / "mpicc").exists())
-    subprocess.run([BIN / "mpicc", Path(__file__).with_name("ring.c"), "-o", project.folder / "ring"], check=True)
+    subprocess.run(
+        [BIN / "mpicc", Path(__file__).with_name("ring.c"), "-o", project.folder / "ring"], check=True
+    )
     study = f"""
         inputs.level = {{ dist = "uniform", low = 4, high = 6 }}
         outputs.y = {{ column = "y", time = "t" }}
@@ -47,12 +54,18 @@ def test_mpi_runs_across_two_nodes_are_stopped_on_convergence(project, how):
         {how}
     """
     project.write("study.toml", study)
-    log = sbatch(project.folder, "-N", "2", "-n", "4", "--wrap", "fewruns run study.toml; squeue -h -s -o step=%j")
+    log = sbatch(
+        project.folder, "-N", "2", "-n", "4", "--wrap", "fewruns run study.toml; squeue -h -s -o step=%j"
+    )
     assert "4 runs (4 ok)" in log
     assert "step=ring" not in log
     mean = json.loads((project.results / "result.json").read_text())["statistics"]["y"]["mean"]
     assert mean["value"] == pytest.approx(5, abs=0.3)
-    assert {line.split()[-1] for line in (project.results / "runs/0001/stderr.log").read_text().splitlines() if line.startswith("rank")} == {"n1", "n2"}
+    assert {
+        line.split()[-1]
+        for line in (project.results / "runs/0001/stderr.log").read_text().splitlines()
+        if line.startswith("rank")
+    } == {"n1", "n2"}
 
 
 @pytest.mark.cluster
@@ -75,14 +88,20 @@ def test_lammps_runs_are_stopped_on_convergence(project):
     assert result.runs.counts["ok"] == 6
     assert result.simulated_time < 6 * 100_000
     # Johnson, Zollweg and Gubbins's equation of state gives about 1.75 at the centre.
-    assert result.surrogates["pressure"].predict({"density": 0.7, "temperature": 1.5}) == pytest.approx([1.75], rel=0.06)
+    assert result.surrogates["pressure"].predict({"density": 0.7, "temperature": 1.5}) == pytest.approx(
+        [1.75], rel=0.06
+    )
 
 
 def test_a_dask_cluster_on_loopback_carries_the_runs(project):
     from distributed import LocalCluster
 
     # The HTTP servers have addresses of their own, which default to every interface.
-    quiet = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    quiet = {
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
     with LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, **quiet) as cluster:
         rest = f'[method]\nname = "sample"\nruns = 8\n[compute]\nscheduler = "{cluster.scheduler_address}"'
         project.function("def model(a, b):\n    note('start', a, b)\n    return a + 2 * b", rest=rest)

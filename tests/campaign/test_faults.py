@@ -36,7 +36,10 @@ def test_a_bad_run_is_a_named_failure_and_the_rest_stand(project, fault, reason)
     result = project.run()
     failed = only_failure(result)
     assert reason in failed.reason
-    assert any(f"Run {failed.label} (a=1.8" in warning or f"Run {failed.label} (a=1.9" in warning for warning in result.warnings)
+    assert any(
+        f"Run {failed.label} (a=1.8" in warning or f"Run {failed.label} (a=1.9" in warning
+        for warning in result.warnings
+    )
 
 
 def test_a_hole_in_a_grid_is_fitted_by_regression_and_located(project):
@@ -70,14 +73,19 @@ def test_a_hanging_run_is_ended_with_all_that_it_started(project):
 
 
 def test_an_old_output_does_not_pass_for_a_new_one(project):
-    project.program(f"{ONE}\n    if os.path.exists(os.environ['DIARY'] + '.again'): sys.exit()\n    answer(1000); sys.exit(1)\nanswer()")
+    project.program(
+        f"{ONE}\n    if os.path.exists(os.environ['DIARY'] + '.again'): sys.exit()\n    answer(1000); "
+        "sys.exit(1)\nanswer()"
+    )
     project.run()
     project.diary.with_suffix(".again").touch()
     assert "wrote no out.json" in only_failure(project.run(retry_failed=True)).reason
 
 
 def test_failed_runs_are_retried_only_when_asked(project):
-    project.program(f"{ONE}\n    if not os.path.exists(os.environ['DIARY'] + '.mended'): sys.exit(1)\nanswer()")
+    project.program(
+        f"{ONE}\n    if not os.path.exists(os.environ['DIARY'] + '.mended'): sys.exit(1)\nanswer()"
+    )
     project.run()
     project.diary.with_suffix(".mended").touch()
     assert not project.run().stands
@@ -155,6 +163,8 @@ def test_a_trace_that_blows_up_fails_at_once_and_names_its_row(project):
 )
 def test_a_python_model_that_goes_wrong_takes_no_other_run_along(project, fault, reason):
     source = f"def model(a, b):\n    note('start', a, b)\n    {ONE} {fault}\n    return a + 2 * b"
-    project.function(source, model="timeout = 3", rest='[method]\nname = "sample"\nruns = 6\nsurrogate = "pce"')
+    project.function(
+        source, model="timeout = 3", rest='[method]\nname = "sample"\nruns = 6\nsurrogate = "pce"'
+    )
     assert reason in only_failure(project.run()).reason
     assert list(project.counts("start").values()) == [1] * 6

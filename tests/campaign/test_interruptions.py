@@ -115,7 +115,9 @@ open("checkpoint", "w").write(str(chunk + 1))
 
 @pytest.mark.parametrize("steps_first", [False, True])
 def test_the_next_job_goes_on_at_the_chunk_that_was_cut_off(project, steps_first):
-    project.program(CHUNKS, outputs=TRACE, stop="rtol = 1e-6\nmax_time = 500", runs=3, workers=3, restart=True)
+    project.program(
+        CHUNKS, outputs=TRACE, stop="rtol = 1e-6\nmax_time = 500", runs=3, workers=3, restart=True
+    )
     driver = project.start()
     wait_for(lambda: len(project.entries("chunk 4")) == 3)
     if steps_first:  # as Slurm does
@@ -130,7 +132,13 @@ def test_the_next_job_goes_on_at_the_chunk_that_was_cut_off(project, steps_first
 
 
 def test_a_run_cut_off_before_its_first_checkpoint_starts_again(project):
-    project.program(CHUNKS.replace("chunk == 3", "chunk == 0"), outputs=TRACE, stop="rtol = 0.5\nmax_time = 500", runs=3, restart=True)
+    project.program(
+        CHUNKS.replace("chunk == 3", "chunk == 0"),
+        outputs=TRACE,
+        stop="rtol = 0.5\nmax_time = 500",
+        runs=3,
+        restart=True,
+    )
     study = fr.read_study(project.folder, walltime=1.5)
     with pytest.raises(fr.Unfinished, match="wall time"):
         study.run()

@@ -28,12 +28,24 @@ def test_the_value_written_is_the_value_analysed(tmp_path):
 
 
 def test_inputs_reach_a_program_through_its_environment(tmp_path):
-    runs = study(tmp_path, "echo $A > y.txt", {"a": fr.Uniform(0, 1)}, {"y": {"file": "y.txt"}}, environment={"A": "{{ a }}"}).run().runs
+    runs = (
+        study(
+            tmp_path,
+            "echo $A > y.txt",
+            {"a": fr.Uniform(0, 1)},
+            {"y": {"file": "y.txt"}},
+            environment={"A": "{{ a }}"},
+        )
+        .run()
+        .runs
+    )
     assert (runs.y("y") == runs.x[:, 0]).all()
 
 
 def test_a_namelist_is_patched_in_place(tmp_path):
-    (tmp_path / "in.nml").write_text("&plasma\n  A = 1.0d0  ! in eV\n  name = 'x'\n/\n&grid\n  points = 3, c = 5., v = 1, 2\n/\n")
+    (tmp_path / "in.nml").write_text(
+        "&plasma\n  A = 1.0d0  ! in eV\n  name = 'x'\n/\n&grid\n  points = 3, c = 5., v = 1, 2\n/\n"
+    )
     inputs = INPUTS | {"v": fr.Uniform(0, 1, size=2)}
     places = {"in.nml": {"a": "a", "n": "grid.points", "c": "c", "v": "v"}}
     preview = study(tmp_path, "cat in.nml", inputs, namelists=places).preview()
@@ -48,8 +60,16 @@ def test_a_linked_folder_is_each_runs_own(tmp_path):
     (tmp_path / "case").mkdir()
     (tmp_path / "case" / "mesh").write_text("3\n")
     (tmp_path / "case" / "y.txt").write_text("1000\n")
-    (tmp_path / "run.sh").write_text("#!/bin/sh\necho {{ a }} {{ n }} {{ c }} $(cat case/mesh) > case/y.txt\n")
-    runs = study(tmp_path, "sh run.sh", outputs={"y": {"file": "case/y.txt"}}, templates=["run.sh"], files=["case"]).run().runs
+    (tmp_path / "run.sh").write_text(
+        "#!/bin/sh\necho {{ a }} {{ n }} {{ c }} $(cat case/mesh) > case/y.txt\n"
+    )
+    runs = (
+        study(
+            tmp_path, "sh run.sh", outputs={"y": {"file": "case/y.txt"}}, templates=["run.sh"], files=["case"]
+        )
+        .run()
+        .runs
+    )
     assert (runs.y("y")[:, 0] == runs.x[:, 0]).all()
     assert (tmp_path / "case" / "y.txt").read_text() == "1000\n"
 
@@ -115,12 +135,25 @@ def test_a_dry_run_shows_the_first_run_and_makes_nothing(project):
     assert shown["files"]["in.json"] == (project.results / "runs/0001/in.json").read_text()
 
 
-@pytest.mark.parametrize("make", [ThreadPoolExecutor, lambda: ProcessPoolExecutor(2, get_context("spawn"))], ids=["threads", "processes"])
+@pytest.mark.parametrize(
+    "make",
+    [ThreadPoolExecutor, lambda: ProcessPoolExecutor(2, get_context("spawn"))],
+    ids=["threads", "processes"],
+)
 def test_any_executor_carries_the_runs(project, make):
     project.program("answer()")
     with make() as executor:
-        assert fr.read_study(project.folder, executor=executor).run().statistics["y"].mean.value == pytest.approx(4.5, abs=0.01)
+        assert fr.read_study(project.folder, executor=executor).run().statistics[
+            "y"
+        ].mean.value == pytest.approx(4.5, abs=0.01)
 
 
 def test_durations():
-    assert [seconds("t", text) for text in (90, "90", "1.5m", "23h30m", "2 days", "1-00:01:30")] == [90, 90, 90, 84600, 172800, 86490]
+    assert [seconds("t", text) for text in (90, "90", "1.5m", "23h30m", "2 days", "1-00:01:30")] == [
+        90,
+        90,
+        90,
+        84600,
+        172800,
+        86490,
+    ]

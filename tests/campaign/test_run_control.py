@@ -53,7 +53,14 @@ def test_a_run_at_its_cap_is_kept_as_unconverged(project):
 
 @pytest.mark.parametrize("mode", ["a", "w"])
 def test_chunks_go_on_from_the_checkpoint_also_when_the_tolerance_is_tightened(project, mode):
-    project.program(CHUNK.replace("MODE", mode), outputs=TRACE, model="live = false", stop="rtol = 0.02\nmax_time = 9000", runs=4, restart=True)
+    project.program(
+        CHUNK.replace("MODE", mode),
+        outputs=TRACE,
+        model="live = false",
+        stop="rtol = 0.02\nmax_time = 9000",
+        runs=4,
+        restart=True,
+    )
     assert_known_to(first := project.run(), 0.02)
     project.edit("study.toml", "rtol = 0.02", "rtol = 0.004")
     assert_known_to(second := project.run(), 0.004)
@@ -73,14 +80,21 @@ def test_without_a_checkpoint_replicas_are_pooled(project):
 
 
 def test_a_restart_that_does_not_advance_fails(project):
-    project.program(CHUNK.replace("MODE", "w").replace('"again"', '"never"'), outputs=TRACE, stop="rtol = 1e-6\nmax_time = 900", restart=True)
+    project.program(
+        CHUNK.replace("MODE", "w").replace('"again"', '"never"'),
+        outputs=TRACE,
+        stop="rtol = 1e-6\nmax_time = 900",
+        restart=True,
+    )
     with pytest.raises(fr.RunError, match="restart did not make the trace longer"):
         project.run()
 
 
 def generated(model, folder, rtol, **options):
     stop = fr.StopRule(rtol=rtol, max_time=5000)
-    return fr.Study(model, INPUTS, method=fr.Sample(4, surrogate="pce"), stop=stop, folder=folder, workers=0, **options).run()
+    return fr.Study(
+        model, INPUTS, method=fr.Sample(4, surrogate="pce"), stop=stop, folder=folder, workers=0, **options
+    ).run()
 
 
 def test_a_generator_with_a_checkpoint_goes_on(tmp_path):
@@ -91,12 +105,17 @@ def test_a_generator_with_a_checkpoint_goes_on(tmp_path):
             print(t, file=starts)
         while True:
             checkpoint.write_text(str(t := t + 20))
-            yield {"time": np.arange(t - 19, t + 1), "y": np.random.default_rng([seed, t]).normal(a + 2 * b, 0.5, 20)}
+            yield {
+                "time": np.arange(t - 19, t + 1),
+                "y": np.random.default_rng([seed, t]).normal(a + 2 * b, 0.5, 20),
+            }
 
     first = generated(model, tmp_path / "results", 0.02)
     assert_known_to(second := generated(model, tmp_path / "results", 0.005), 0.005)
     assert (tmp_path / "starts").read_text().split().count("0") == 4
-    assert second.simulated_time == sum(run.estimates["y"].length for run in second.runs) > first.simulated_time
+    assert (
+        second.simulated_time == sum(run.estimates["y"].length for run in second.runs) > first.simulated_time
+    )
 
 
 def seeded(a, b, seed):

@@ -20,7 +20,7 @@ from fewruns.campaign import lease
     [
         ("in.json", "{{ b }}", "{{ 2 * b }}", "the template in.json"),
         ("sim.py", "a + 2 * b", "a + 3 * b", "the file sim.py"),
-        ("study.toml", "sim.py\"\n", "sim.py fast\"\n", "the command"),
+        ("study.toml", 'sim.py"\n', 'sim.py fast"\n', "the command"),
     ],
 )
 def test_runs_of_two_models_do_not_mix(project, file, old, new, part):
@@ -55,7 +55,13 @@ def model(a, b):
 
 @pytest.mark.parametrize(
     ("old", "new", "part"),
-    [("a + inner", "a - inner", "the function"), ("GAIN * b", "GAIN / b", "inner"), ("GAIN = 2", "GAIN = 3", "GAIN"), ("first docstring", "second", None), ("# a comment", "\n\nunused = 1", None)],
+    [
+        ("a + inner", "a - inner", "the function"),
+        ("GAIN * b", "GAIN / b", "inner"),
+        ("GAIN = 2", "GAIN = 3", "GAIN"),
+        ("first docstring", "second", None),
+        ("# a comment", "\n\nunused = 1", None),
+    ],
 )
 def test_a_python_model_is_its_code_and_what_that_refers_to(project, old, new, part):
     project.function(SOURCE, rest='[method]\nname = "quadrature"\n[compute]\nworkers = 0')
@@ -104,7 +110,10 @@ def test_a_second_driver_is_told_who_holds_the_folder_and_status_still_works(pro
     with pytest.raises(fr.InputError, match=f"in use.*process {driver.pid} on"):
         project.run()
     status = json.loads(project.cli("status", "--json").stdout)
-    assert (status["driver"]["pid"], [run["state"] for run in status["runs"]]) == (driver.pid, ["running"] * 2)
+    assert (status["driver"]["pid"], [run["state"] for run in status["runs"]]) == (
+        driver.pid,
+        ["running"] * 2,
+    )
 
 
 def test_a_lease_from_another_node_blocks_only_while_it_beats(project, monkeypatch):
@@ -115,7 +124,9 @@ def test_a_lease_from_another_node_blocks_only_while_it_beats(project, monkeypat
 
     def beat():
         while not beating.wait(0.05):
-            (project.results / "next").write_text(json.dumps({"host": "node17", "pid": 1, "job": "4242", "beat": time.time()}))
+            (project.results / "next").write_text(
+                json.dumps({"host": "node17", "pid": 1, "job": "4242", "beat": time.time()})
+            )
             (project.results / "next").replace(project.results / ".lease")
 
     (thread := threading.Thread(target=beat)).start()
@@ -152,7 +163,10 @@ def test_a_failed_write_of_a_record_loses_no_run(project, monkeypatch):
 
 
 def test_a_disk_that_really_fills_loses_no_run(project):
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
+    if (
+        not shutil.which("unshare")
+        or subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode
+    ):
         pytest.skip("a private mount is not allowed here")
     body = """
     answer()
@@ -161,8 +175,13 @@ def test_a_disk_that_really_fills_loses_no_run(project):
     """
     project.program(body, workers=1)
     run = " ".join([*FEWRUNS, "run", "study.toml", "--folder", "disk/results"])
-    script = f"mkdir disk; mount -t tmpfs -o size=1m none disk; {run}; echo first $?; rm disk/filler; {run}; echo second $?"
-    done = subprocess.run(["unshare", "-rm", "sh", "-c", script], cwd=project.folder, capture_output=True, text=True)
+    script = (
+        f"mkdir disk; mount -t tmpfs -o size=1m none disk; {run}; echo first $?; rm disk/filler; {run}; "
+        "echo second $?"
+    )
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script], cwd=project.folder, capture_output=True, text=True
+    )
     assert "first 2" in done.stdout
     assert "No space left on device. Make room" in done.stderr
     assert "second 0" in done.stdout

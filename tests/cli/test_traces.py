@@ -60,12 +60,29 @@ def test_a_blow_up_names_its_line(flux):
 def test_restart_files_join_in_the_order_of_their_times(flux, tmp_path):
     (tmp_path / "part10.csv").write_text("time,Qi,Qe\n" + rows(1000, 3000))
     (tmp_path / "part2.csv").write_text("time,Qi,Qe\n" + rows(0, 1000) + rows(1000, 1200, VALUES + 50))
-    assert found(*sorted(tmp_path.glob("part*")), "-c", "Qi", "--join")[0]["interval"] == found(flux, "-c", "Qi")[0]["interval"]
+    assert (
+        found(*sorted(tmp_path.glob("part*")), "-c", "Qi", "--join")[0]["interval"]
+        == found(flux, "-c", "Qi")[0]["interval"]
+    )
 
 
 def test_watch_survives_a_new_file_and_touches_the_stop_file(tmp_path):
     path, stop = tmp_path / "flux.csv", tmp_path / "STOP"
-    words = ["watch", path, "-c", "Qi", "--rtol", "0.003", "--stop-file", stop, "--silence", "60", "--interval", "0.05", "--json"]
+    words = [
+        "watch",
+        path,
+        "-c",
+        "Qi",
+        "--rtol",
+        "0.003",
+        "--stop-file",
+        stop,
+        "--silence",
+        "60",
+        "--interval",
+        "0.05",
+        "--json",
+    ]
     with subprocess.Popen([*FEWRUNS, *words], stdout=subprocess.PIPE) as watcher:
         path.write_text("time,Qi,Qe\n" + rows(0, 500) + "500,1")
         time.sleep(1.5)
@@ -79,12 +96,18 @@ def test_watch_survives_a_new_file_and_touches_the_stop_file(tmp_path):
 
 def test_watch_gives_up_after_a_silence_and_a_typo_is_not_that(flux, tmp_path):
     options = ["--rtol", "1e-5", "--silence", "0.3", "--stop-file", tmp_path / "STOP"]
-    statuses = [cli("watch", path, "-c", column, *options).returncode for path, column in [(flux, "Qi"), (flux, "Q9"), ("nothing.csv", "Qi")]]
+    statuses = [
+        cli("watch", path, "-c", column, *options).returncode
+        for path, column in [(flux, "Qi"), (flux, "Q9"), ("nothing.csv", "Qi")]
+    ]
     assert (statuses, (tmp_path / "STOP").exists()) == ([3, 2, 2], False)
 
 
 def test_importing_the_package_loads_nothing_heavy_and_every_name_resolves():
-    code = "import sys, fewruns.cli; assert not {'numpy', 'rich'} & set(sys.modules); from fewruns import *; print(Study)"
+    code = (
+        "import sys, fewruns.cli; assert not {'numpy', 'rich'} & set(sys.modules); from fewruns import *; "
+        "print(Study)"
+    )
     assert "Study" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
 
 
@@ -108,5 +131,9 @@ def test_real_replicas_agree_within_their_errors(data, gradient):
 def test_real_openfoam_gromacs_and_lammps_files(data):
     (drag,) = found(data / "traces/openfoam/forceCoeffs.dat", "-c", "Cd")
     assert (drag["start"] > 45, drag["mean"]) == (True, pytest.approx(1.54, abs=0.03))
-    assert found(data / "traces/gromacs/benzene_coulomb_0000_dhdl.xvg", "-c", "pV")[0]["mean"] == pytest.approx(0.76, abs=0.01)
-    assert found(data / "traces/lammps/water300.log.lammps", "-c", "Temp")[0]["mean"] == pytest.approx(300, abs=3)
+    assert found(data / "traces/gromacs/benzene_coulomb_0000_dhdl.xvg", "-c", "pV")[0][
+        "mean"
+    ] == pytest.approx(0.76, abs=0.01)
+    assert found(data / "traces/lammps/water300.log.lammps", "-c", "Temp")[0]["mean"] == pytest.approx(
+        300, abs=3
+    )

@@ -46,7 +46,10 @@ def test_polynomials_are_orthonormal(given, oracle):
         weights = oracle.pmf(x := np.arange(0.0, 120))
     else:
         scores = np.linspace(-7, 7, 4001)
-        x, weights = np.where(scores < 0, oracle.ppf(stats.norm.cdf(scores)), oracle.isf(stats.norm.sf(scores))), stats.norm.pdf(scores)
+        x, weights = (
+            np.where(scores < 0, oracle.ppf(stats.norm.cdf(scores)), oracle.isf(stats.norm.sf(scores))),
+            stats.norm.pdf(scores),
+        )
     table = Polynomials(inputs).table(inputs.standardise(x[:, None]), 4)
     assert table * weights @ table.T / weights.sum() == pytest.approx(np.eye(5), abs=2e-3)
 
@@ -65,7 +68,9 @@ def test_gauss_rules_match_the_classical_ones_at_high_degree():
 def test_a_bounded_normals_rule_stays_inside_and_is_exact():
     nodes, weights = fr.Normal(0, 1, bounds=(-1, 2.5)).gauss_rule(4)
     assert -1 < nodes.min() < nodes.max() < 2.5
-    assert [weights @ nodes**k for k in range(1, 8)] == pytest.approx([stats.truncnorm(-1, 2.5).moment(k) for k in range(1, 8)])
+    assert [weights @ nodes**k for k in range(1, 8)] == pytest.approx(
+        [stats.truncnorm(-1, 2.5).moment(k) for k in range(1, 8)]
+    )
 
 
 def test_an_integers_rule_has_whole_nodes():
@@ -134,7 +139,10 @@ def test_a_copula_keeps_the_marginals_and_sets_the_rank_correlation():
     assert x.mean(axis=0) == pytest.approx([0.5, 2], rel=0.01)
     assert stats.spearmanr(*x.T)[0] == pytest.approx(6 / np.pi * np.arcsin(0.3), abs=0.01)
     with pytest.raises(fr.InputError, match="positive definite"):
-        fr.Inputs(dict.fromkeys("abc", fr.Uniform(0, 1)), correlation={("a", "b"): 0.9, ("a", "c"): 0.9, ("b", "c"): -0.9})
+        fr.Inputs(
+            dict.fromkeys("abc", fr.Uniform(0, 1)),
+            correlation={("a", "b"): 0.9, ("a", "c"): 0.9, ("b", "c"): -0.9},
+        )
 
 
 def test_a_huge_grid_is_refused_with_its_size_and_a_cheaper_way():

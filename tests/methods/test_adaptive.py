@@ -23,7 +23,9 @@ def chaotic(a, b, seed, first=0):
 
 
 def run(model, inputs, folder=None, seed=0, workers=0, stop=None, **limits):
-    return fr.Study(model, inputs, method=fr.Adaptive(**limits), folder=folder, seed=seed, workers=workers, stop=stop).run()
+    return fr.Study(
+        model, inputs, method=fr.Adaptive(**limits), folder=folder, seed=seed, workers=workers, stop=stop
+    ).run()
 
 
 def test_adaptive_runs_beat_half_as_many_more_sobol_runs():
@@ -39,7 +41,11 @@ def test_simulated_time_is_spent_but_not_exceeded_and_can_be_raised(tmp_path):
     first = run(chaotic, PAIR, tmp_path, simulated_time=3000)
     assert 2700 < first.simulated_time <= 3000
     assert first.statistics["y"].mean.low < 11 / 6 < first.statistics["y"].mean.high
-    assert all(each.estimates["y"].duration > 1.8 * each.estimates["y"].start for each in first.runs if each.status == "ok")
+    assert all(
+        each.estimates["y"].duration > 1.8 * each.estimates["y"].start
+        for each in first.runs
+        if each.status == "ok"
+    )
     assert run(chaotic, PAIR, tmp_path, simulated_time=3000).simulated_time <= 3000
     second = run(chaotic, PAIR, tmp_path, simulated_time=9000)
     assert 8300 < second.simulated_time <= 9000

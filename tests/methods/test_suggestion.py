@@ -19,7 +19,9 @@ def test_points_that_improve_go_where_there_are_no_runs(fit):
     assert points["b"].std() > 0.15
 
 
-@pytest.mark.parametrize(("options", "best"), [({"goal": "min"}, 1), ({"goal": "max"}, 2.77), ({"target": 1.5}, 1.5)])
+@pytest.mark.parametrize(
+    ("options", "best"), [({"goal": "min"}, 1), ({"goal": "max"}, 2.77), ({"target": 1.5}, 1.5)]
+)
 def test_a_few_batches_find_an_extreme_or_a_target(options, best):
     x = INPUTS.sample(8)
     for _ in range(3):

@@ -25,16 +25,26 @@ def expansion(function, inputs, runs=100, **options):
 def test_ishigamis_indices_match_their_closed_form(way, tolerance):
     function, inputs = PROBLEMS["ishigami"]
     x = inputs.sample(400)
-    model = function if way == "function" else (fr.fit_gp if way == "process" else fr.fit_pce)(x, function(x), inputs=inputs)
+    model = (
+        function
+        if way == "function"
+        else (fr.fit_gp if way == "process" else fr.fit_pce)(x, function(x), inputs=inputs)
+    )
     first, second, pair = (1 + np.pi**4 / 50) ** 2 / 2, 49 / 8, np.pi**8 * (1 / 18 - 1 / 50) / 100
     variance, found = first + second + pair, fr.propagate(model, inputs)
     assert (found.mean.value, found.std.value) == pytest.approx((3.5, np.sqrt(variance)), rel=tolerance)
     assert values(found.first) == pytest.approx(np.array([first, second, 0]) / variance, abs=tolerance)
-    assert values(found.total) == pytest.approx(np.array([first + pair, second, pair]) / variance, abs=tolerance)
+    assert values(found.total) == pytest.approx(
+        np.array([first + pair, second, pair]) / variance, abs=tolerance
+    )
     assert found.interaction("x1", "x3").value == pytest.approx(pair / variance, abs=2 * tolerance)
     assert found.group("x1", "x3").value == pytest.approx((first + pair) / variance, abs=tolerance)
-    assert found.group("x2", "x3", total=True).value == pytest.approx((second + pair) / variance, abs=tolerance)
-    assert values(found.shapley) == pytest.approx(np.array([first + pair / 2, second, pair / 2]) / variance, abs=5 * tolerance)
+    assert found.group("x2", "x3", total=True).value == pytest.approx(
+        (second + pair) / variance, abs=tolerance
+    )
+    assert values(found.shapley) == pytest.approx(
+        np.array([first + pair / 2, second, pair / 2]) / variance, abs=5 * tolerance
+    )
     assert holds(found.first["x3"], 0)
 
 
@@ -47,11 +57,18 @@ def test_the_g_functions_indices_match_their_closed_form():
 
 @pytest.mark.parametrize("through_surrogate", [False, True])
 def test_shapley_effects_match_the_linear_gaussian_case(through_surrogate):
-    inputs = fr.Inputs({"a": fr.Normal(0, 1), "b": fr.Normal(0, 1), "c": fr.Normal(0, 2)}, correlation={("b", "c"): 0.7})
-    found = fr.propagate(expansion(lambda x: x.sum(axis=1), inputs, 30) if through_surrogate else lambda a, b, c: a + b + c, inputs)
+    inputs = fr.Inputs(
+        {"a": fr.Normal(0, 1), "b": fr.Normal(0, 1), "c": fr.Normal(0, 2)}, correlation={("b", "c"): 0.7}
+    )
+    found = fr.propagate(
+        expansion(lambda x: x.sum(axis=1), inputs, 30) if through_surrogate else lambda a, b, c: a + b + c,
+        inputs,
+    )
     variance, moved = 6 + 2 * 1.4, 0.49 / 2 * 3  # Iooss and Prieur (2019)
     assert found.std.value == pytest.approx(np.sqrt(variance), rel=2e-3)
-    assert values(found.shapley) == pytest.approx(np.array([1, 2.4 + moved, 5.4 - moved]) / variance, abs=0.01)
+    assert values(found.shapley) == pytest.approx(
+        np.array([1, 2.4 + moved, 5.4 - moved]) / variance, abs=0.01
+    )
     assert (found.first, found.total) == (None, None)
     assert "Shapley" in found.undefined["first"]
 
@@ -73,8 +90,22 @@ def test_intervals_carry_the_runs_noise(kind):
     x = inputs.grid(2)[0] if kind == "projection" else inputs.sample(27)
     for seed in range(25):
         y = x @ [3, 1, 0] + 0.2 * np.random.default_rng(seed).standard_normal(27)
-        found = fr.propagate(fr.fit_gp(x, y, inputs=inputs, sem=0.2) if kind == "gp" else fr.fit_pce(x, y, inputs=inputs, sem=0.2, method=kind))
-        held.append([holds(*pair) for pair in [(found.mean, 2), (found.std, np.sqrt(10 / 12)), (found.first["x1"], 0.9), (found.total["x3"], 0)]])
+        found = fr.propagate(
+            fr.fit_gp(x, y, inputs=inputs, sem=0.2)
+            if kind == "gp"
+            else fr.fit_pce(x, y, inputs=inputs, sem=0.2, method=kind)
+        )
+        held.append(
+            [
+                holds(*pair)
+                for pair in [
+                    (found.mean, 2),
+                    (found.std, np.sqrt(10 / 12)),
+                    (found.first["x1"], 0.9),
+                    (found.total["x3"], 0),
+                ]
+            ]
+        )
         assert found.mean.high - found.mean.low < 0.4
     assert np.mean(held, axis=0).min() >= 0.84
     assert found.noise == pytest.approx(0.2)
@@ -95,7 +126,10 @@ def test_pure_noise_is_told_from_an_effect_of_its_own_size(sem):
     x, verdicts = cube(4).grid(2)[0], []
     for seed in range(40):
         noise = np.random.default_rng(seed).standard_normal(81)
-        found = [fr.propagate(fr.fit_pce(x, y, inputs=cube(4), sem=sem, method="projection")) for y in (noise, noise + np.sqrt(6) * (x[:, 0] + x[:, 1]))]
+        found = [
+            fr.propagate(fr.fit_pce(x, y, inputs=cube(4), sem=sem, method="projection"))
+            for y in (noise, noise + np.sqrt(6) * (x[:, 0] + x[:, 1]))
+        ]
         verdicts.append([each.inconclusive for each in found])
     assert np.mean(verdicts, axis=0) == pytest.approx([1, 0], abs=0.051)
     assert "cannot be told from noise" in found[0].verdict
@@ -108,12 +142,19 @@ def test_a_constant_output_has_its_mean_and_no_indices(fit):
     x = inputs.sample(40)
     for y in (np.full(40, 0.1), (x[:, 8] + 0.1) - x[:, 8]):
         found = fr.propagate(fit(x, y, inputs=inputs))
-        assert (found.mean.value, found.std.value, found.first, found.shapley) == (pytest.approx(0.1), 0, None, None)
+        assert (found.mean.value, found.std.value, found.first, found.shapley) == (
+            pytest.approx(0.1),
+            0,
+            None,
+            None,
+        )
         assert "constant" in found.verdict
 
 
 def test_a_profiles_constant_point_harms_no_other():
-    found = fr.propagate(expansion(lambda x: np.column_stack([x[:, 0], np.ones(len(x)), 2 * x[:, 1]]), cube(2), 20))
+    found = fr.propagate(
+        expansion(lambda x: np.column_stack([x[:, 0], np.ones(len(x)), 2 * x[:, 1]]), cube(2), 20)
+    )
     assert found.first["x1"].value.tolist() == pytest.approx([1, None, 0])
     assert found.overall["total"]["x2"].value == pytest.approx(0.8)
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["first"]["x1"]["low"][1] is None
@@ -134,8 +175,12 @@ def test_indices_of_225_inputs():
 
 
 def test_other_inputs_are_matched_by_name():
-    surrogate = expansion(lambda x: x @ [1, 10], fr.Inputs({"a": fr.Uniform(0, 1), "b": fr.Uniform(0, 1)}), 20)
-    assert fr.propagate(surrogate, {"b": 0.5, "a": fr.Uniform(0, 0.5)}).mean.value == pytest.approx(5.25, abs=1e-4)
+    surrogate = expansion(
+        lambda x: x @ [1, 10], fr.Inputs({"a": fr.Uniform(0, 1), "b": fr.Uniform(0, 1)}), 20
+    )
+    assert fr.propagate(surrogate, {"b": 0.5, "a": fr.Uniform(0, 0.5)}).mean.value == pytest.approx(
+        5.25, abs=1e-4
+    )
     with pytest.raises(fr.InputError, match="a, b"):
         fr.propagate(surrogate, {"a": fr.Uniform(0, 1), "c": 1})
 

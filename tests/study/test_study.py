@@ -23,7 +23,9 @@ def test_the_turbulence_study_on_the_papers_grid_matches_the_reference(project):
         found = result.statistics[name]
         assert (found.mean.value, found.std.value) == pytest.approx((mean, std), rel=0.03)
         assert found.mean.low < mean < found.mean.high
-        assert [index.value for index in (*found.first.values(), *found.total.values())] == pytest.approx(first + total, abs=0.03)
+        assert [index.value for index in (*found.first.values(), *found.total.values())] == pytest.approx(
+            first + total, abs=0.03
+        )
 
 
 @pytest.mark.parametrize("name", ["external", "binary"])
@@ -42,20 +44,32 @@ def test_every_example_is_a_valid_study():
 def test_numbers_vectors_and_errors_come_back_from_workers_with_one_thread(tmp_path, monkeypatch):
     def model(a, v, n):
         threads = max(pool["num_threads"] for pool in threadpool_info())
-        return {"sum": a + v.sum() + n, "profile": a * np.arange(3), "drag": fr.Output(a, sem=0.01), "threads": threads}
+        return {
+            "sum": a + v.sum() + n,
+            "profile": a * np.arange(3),
+            "drag": fr.Output(a, sem=0.01),
+            "threads": threads,
+        }
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENBLAS_NUM_THREADS")
-    result = fr.Study(model, {"a": fr.Uniform(0, 1), "v": fr.Normal(1, 0.1, size=2), "n": 3}, method=fr.Sample(12)).run()
+    result = fr.Study(
+        model, {"a": fr.Uniform(0, 1), "v": fr.Normal(1, 0.1, size=2), "n": 3}, method=fr.Sample(12)
+    ).run()
     assert result.statistics["sum"].mean.value == pytest.approx(5.5, abs=1e-3)
     assert result.statistics["profile"].mean.value == pytest.approx([0, 0.5, 1], abs=1e-3)
-    assert (result.statistics["drag"].noise, result.statistics["threads"].mean.value) == pytest.approx((0.01, 1))
+    assert (result.statistics["drag"].noise, result.statistics["threads"].mean.value) == pytest.approx(
+        (0.01, 1)
+    )
     assert {"v[1]", "profile[2]", "drag_sem", "status"} <= set(result.runs.to_frame())
     assert not list(tmp_path.iterdir())
 
 
 def test_correlated_inputs_in_a_study_file_give_shapley_effects(project):
-    project.function("def model(a, b):\n    return a + b", rest='[correlation]\na.b = 0.8\n[method]\nname = "sample"\nruns = 12')
+    project.function(
+        "def model(a, b):\n    return a + b",
+        rest='[correlation]\na.b = 0.8\n[method]\nname = "sample"\nruns = 12',
+    )
     found = json.loads(project.cli("run", "--json").stdout)["statistics"]["y"]
     assert found["std"]["value"] == pytest.approx(np.sqrt((1 + 6 / np.pi * np.arcsin(0.4)) / 6), rel=0.01)
     assert (found["first"], found["shapley"]["a"]["value"]) == (None, pytest.approx(0.5, abs=0.02))

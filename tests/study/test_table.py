@@ -11,7 +11,9 @@ import fewruns as fr
 @pytest.fixture
 def frame():
     table = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=["a", "b"])
-    return table.assign(y=3 * table.a + table.b**2, e=0.01, tube=np.tile([5.0, 6.0], 30), kind=["x", "x", "z"] * 20)
+    return table.assign(
+        y=3 * table.a + table.b**2, e=0.01, tube=np.tile([5.0, 6.0], 30), kind=["x", "x", "z"] * 20
+    )
 
 
 def test_without_distributions_the_inputs_are_uniform_and_it_says_so(frame):
@@ -25,14 +27,22 @@ def test_without_distributions_the_inputs_are_uniform_and_it_says_so(frame):
 def test_where_compares_numbers_as_numbers_and_words_as_words(frame, tmp_path):
     frame.to_csv(tmp_path / "runs.csv")
     for table in (frame, tmp_path / "runs.csv"):
-        assert len(fr.fit(table, ["a", "b"], "y", where={"tube": "5", "kind": "x"}, surrogate="gp").runs) == 20
+        assert (
+            len(fr.fit(table, ["a", "b"], "y", where={"tube": "5", "kind": "x"}, surrogate="gp").runs) == 20
+        )
         with pytest.raises(fr.InputError, match="values there are 5, 6"):
             fr.fit(table, ["a", "b"], "y", where={"tube": 7})
         with pytest.raises(fr.InputError, match='"kind"'):
             fr.fit(table, ["a", "kind"], "y")
 
 
-@pytest.mark.parametrize(("second", "why"), [(lambda t: t.a + 0.1 * t.b, "a and b are correlated"), (lambda t: (t.a - 0.5) ** 2, "depend on each other")])
+@pytest.mark.parametrize(
+    ("second", "why"),
+    [
+        (lambda t: t.a + 0.1 * t.b, "a and b are correlated"),
+        (lambda t: (t.a - 0.5) ** 2, "depend on each other"),
+    ],
+)
 def test_dependent_inputs_give_a_surrogate_but_no_indices(frame, second, why):
     frame = frame.assign(b=second).assign(y=lambda t: t.a - t.b)
     result = fr.fit(frame, ["a", "b"], "y")
@@ -46,7 +56,10 @@ def test_dependent_inputs_give_a_surrogate_but_no_indices(frame, second, why):
 def test_independent_designs_are_not_taken_for_dependent():
     for seed in range(10):
         table = pd.DataFrame(np.random.default_rng(seed).normal(size=(12 + 5 * seed, 3)), columns=list("abc"))
-        assert fr.fit(table.assign(y=table.a), list("abc"), "y", surrogate="lars").statistics["y"].first is not None
+        assert (
+            fr.fit(table.assign(y=table.a), list("abc"), "y", surrogate="lars").statistics["y"].first
+            is not None
+        )
 
 
 def test_a_blank_output_is_a_failed_run_and_a_blank_input_a_mistake(frame, tmp_path):
@@ -63,20 +76,38 @@ def test_a_blank_output_is_a_failed_run_and_a_blank_input_a_mistake(frame, tmp_p
 def test_fit_predict_and_suggest_make_a_loop_by_hand(frame, tmp_path):
     table, saved = tmp_path / "mine.csv", tmp_path / "out" / "surrogates" / "y.npz"
     frame[["y", "b", "a"]].to_csv(table, sep=";", decimal=",", index=False)
-    (tmp_path / "inputs.toml").write_text('[inputs]\na = { dist = "uniform", low = 0, high = 0.5 }\nb = { dist = "uniform", low = 0, high = 1 }')
-    done = cli("fit", table, "--study", tmp_path / "inputs.toml", "--output", "y", "--folder", tmp_path / "out", "--json")
-    assert json.loads(done.stdout)["statistics"]["y"]["mean"]["value"] == pytest.approx(0.75 + 1 / 3, abs=1e-4)
+    (tmp_path / "inputs.toml").write_text(
+        '[inputs]\na = { dist = "uniform", low = 0, high = 0.5 }\nb = { dist = "uniform", low = 0, high = 1 }'
+    )
+    done = cli(
+        "fit",
+        table,
+        "--study",
+        tmp_path / "inputs.toml",
+        "--output",
+        "y",
+        "--folder",
+        tmp_path / "out",
+        "--json",
+    )
+    assert json.loads(done.stdout)["statistics"]["y"]["mean"]["value"] == pytest.approx(
+        0.75 + 1 / 3, abs=1e-4
+    )
     with table.open("a") as file:
         file.write(cli("suggest", saved, "--count", "3", "--like", table).stdout)
     grown = pd.read_csv(table, sep=";", decimal=",")
     assert (len(grown), grown.y.isna().sum(), grown.a[60:].max() <= 0.5) == (63, 3, True)
-    assert json.loads(cli("predict", saved, table, "--json").stdout)["mean"] == pytest.approx(3 * grown.a + grown.b**2, abs=1e-4)
+    assert json.loads(cli("predict", saved, table, "--json").stdout)["mean"] == pytest.approx(
+        3 * grown.a + grown.b**2, abs=1e-4
+    )
 
 
 def test_a_summary_of_fifteen_inputs_is_short(tmp_path):
     x = np.random.default_rng(0).random((80, 15))
     pd.DataFrame(x).add_prefix("p").assign(y=x @ 0.5 ** np.arange(15)).to_csv(tmp_path / "runs.csv")
-    lines = cli("fit", tmp_path / "runs.csv", "--inputs", ",".join(f"p{i}" for i in range(15)), "--output", "y").stdout.splitlines()
+    lines = cli(
+        "fit", tmp_path / "runs.csv", "--inputs", ",".join(f"p{i}" for i in range(15)), "--output", "y"
+    ).stdout.splitlines()
     assert len(lines) < 35
     assert any("The other 3 inputs" in line for line in lines)
 
@@ -89,7 +120,13 @@ def test_above_five_thousand_runs_the_expansion_is_taken():
 
 def test_real_gem_runs(data):
     inputs = ["te_value", "ti_value", "te_ddrho", "ti_ddrho"]
-    result = fr.fit(data / "gem/gem_new_baseline.csv", inputs, "ti_transp_flux", sem="ti_transp_flux_stem", where={"ft": "5"})
+    result = fr.fit(
+        data / "gem/gem_new_baseline.csv",
+        inputs,
+        "ti_transp_flux",
+        sem="ti_transp_flux_stem",
+        where={"ft": "5"},
+    )
     total = result.statistics["ti_transp_flux"].total
     assert len(result.runs) == 81
     assert sorted(total, key=lambda name: total[name].value)[::3] == ["te_ddrho", "ti_ddrho"]

@@ -23,7 +23,9 @@ def projected(function, inputs, order, **options):
     return fr.fit_pce(x, function(x), inputs=inputs, method="projection", **options)
 
 
-@pytest.mark.parametrize(("name", "runs", "limit"), [("borehole", 100, 0.002), ("ishigami", 60, 1e-3), ("friedman", 100, 1e-3)])
+@pytest.mark.parametrize(
+    ("name", "runs", "limit"), [("borehole", 100, 0.002), ("ishigami", 60, 1e-3), ("friedman", 100, 1e-3)]
+)
 def test_the_default_is_accurate_from_few_runs(name, runs, limit):
     assert np.median([fitted(name, runs, seed)[1] for seed in range(3)]) < limit
 
@@ -60,12 +62,17 @@ def test_projection_is_the_quadrature_of_the_paper():
 
 
 def test_a_narrow_normal_keeps_its_deviation_at_order_six():
-    assert fr.propagate(projected(lambda x: x[:, 0], fr.Inputs({"x": fr.Normal(10, 0.1)}), 6)).std.value == pytest.approx(0.1)
+    assert fr.propagate(
+        projected(lambda x: x[:, 0], fr.Inputs({"x": fr.Normal(10, 0.1)}), 6)
+    ).std.value == pytest.approx(0.1)
 
 
 def test_the_error_of_one_over_a_lognormal_falls_with_degree():
     inputs = fr.Inputs({"x": fr.LogNormal(log_mean=0, log_std=1)})
-    errors = [true_error(projected(lambda x: 1 / x[:, 0], inputs, order), lambda x: 1 / x[:, 0], inputs) for order in (2, 4, 6, 8)]
+    errors = [
+        true_error(projected(lambda x: 1 / x[:, 0], inputs, order), lambda x: 1 / x[:, 0], inputs)
+        for order in (2, 4, 6, 8)
+    ]
     assert (np.diff(np.log(errors)) < -1).all()
 
 
@@ -96,7 +103,9 @@ def test_known_errors_weigh_the_runs():
 
 def test_unknown_noise_is_measured_and_not_fitted():
     x = cube(3).sample(200)
-    surrogate = fr.fit_pce(x, x @ [1, 2, 0] + 0.2 * np.random.default_rng(0).standard_normal(200), inputs=cube(3))
+    surrogate = fr.fit_pce(
+        x, x @ [1, 2, 0] + 0.2 * np.random.default_rng(0).standard_normal(200), inputs=cube(3)
+    )
     assert fr.propagate(surrogate).noise == pytest.approx(0.2, rel=0.2)
     assert true_error(surrogate, lambda x: x @ [1, 2, 0], cube(3)) < 0.1
 
@@ -105,7 +114,10 @@ def test_gradients_are_worth_many_runs():
     function, inputs = PROBLEMS["borehole"]
     x = inputs.sample(15)
     gradient = np.column_stack([function(x + 1e-30j * axis).imag * 1e30 for axis in np.eye(7)])
-    errors = [true_error(fr.fit_pce(x, function(x), inputs=inputs, gradient=given), function, inputs) for given in (gradient, None)]
+    errors = [
+        true_error(fr.fit_pce(x, function(x), inputs=inputs, gradient=given), function, inputs)
+        for given in (gradient, None)
+    ]
     assert errors[0] < 0.1 * errors[1]
 
 

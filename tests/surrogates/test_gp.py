@@ -23,7 +23,11 @@ LENGTHS = np.array([0.7, 0.4, 2.0, 0.5])
 
 @pytest.mark.parametrize(
     ("kernel", "oracle"),
-    [("matern32", Matern(LENGTHS, nu=1.5)), ("matern52", Matern(LENGTHS, nu=2.5)), ("squared_exponential", RBF(LENGTHS))],
+    [
+        ("matern32", Matern(LENGTHS, nu=1.5)),
+        ("matern52", Matern(LENGTHS, nu=2.5)),
+        ("squared_exponential", RBF(LENGTHS)),
+    ],
 )
 def test_the_posterior_equals_scikit_learns_with_alternating_errors(kernel, oracle):
     x, y, _ = noisy_runs(60)
@@ -32,7 +36,9 @@ def test_the_posterior_equals_scikit_learns_with_alternating_errors(kernel, orac
     theirs = GaussianProcessRegressor(9 * oracle, alpha=sem**2, optimizer=None).fit(x, y - y.mean())
     mean, deviation = theirs.predict(NEW, return_std=True)
     assert ours.predict(NEW) == pytest.approx(mean + y.mean(), abs=1e-8)
-    assert np.diff(ours.interval(NEW), axis=0)[0] / (2 * 1.959963984540054) == pytest.approx(deviation, abs=1e-8)
+    assert np.diff(ours.interval(NEW), axis=0)[0] / (2 * 1.959963984540054) == pytest.approx(
+        deviation, abs=1e-8
+    )
 
 
 def test_intervals_hold_on_a_stiff_noisy_function():
@@ -64,7 +70,9 @@ def test_a_warped_prediction_is_the_mean_of_the_draws():
     fitted = fr.fit_gp(x, y, sem=sem, warp="sqrt", noise="known")
     process = GaussianProcess(fitted.data, fitted.model, stretch=1.0)
     draws = process.draws(NEW[:20], 20_000)
-    assert (np.abs(draws.mean(axis=0) - process.predict(NEW[:20])) < 4 * draws.std(axis=0) / np.sqrt(20_000)).all()
+    assert (
+        np.abs(draws.mean(axis=0) - process.predict(NEW[:20])) < 4 * draws.std(axis=0) / np.sqrt(20_000)
+    ).all()
     assert np.quantile(draws, 0.975, axis=0) == pytest.approx(process.interval(NEW[:20])[1], rel=0.05)
 
 
@@ -111,7 +119,12 @@ def test_degenerate_runs_give_a_result_or_a_refusal():
         with pytest.raises(fr.InputError, match=r"runs"):
             fr.fit_gp(x, y)
     x = np.repeat(np.linspace(0, 1, 5), 3)[:, None]
-    for y, sem in ((np.zeros(15), None), (x[:, 0], None), (x[:, 0], 0), (x[:, 0] + np.tile([0, 0.01, -0.01], 5), 0)):
+    for y, sem in (
+        (np.zeros(15), None),
+        (x[:, 0], None),
+        (x[:, 0], 0),
+        (x[:, 0] + np.tile([0, 0.01, -0.01], 5), 0),
+    ):
         process = fr.fit_gp(x, y, sem=sem)
         assert process.predict([[0.5]]) == pytest.approx(y[6], abs=0.05)
         assert np.isfinite([*np.ravel(process.interval(x)), process.error]).all()

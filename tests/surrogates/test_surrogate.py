@@ -31,9 +31,13 @@ def test_results_scale_with_each_output(fit):
     one = fit(GRID, Y, inputs=INPUTS, sem=0.01)
     several = fit(GRID, np.outer(Y, scales), inputs=INPUTS, sem=0.01 * scales * np.ones((len(Y), 1)))
     assert several.predict(NEW) / scales == pytest.approx(np.tile(one.predict(NEW), (4, 1)).T, rel=1e-4)
-    assert several.interval(NEW, sem=0.1 * scales)[1] / scales == pytest.approx(np.tile(one.interval(NEW, sem=0.1)[1], (4, 1)).T, rel=1e-4)
+    assert several.interval(NEW, sem=0.1 * scales)[1] / scales == pytest.approx(
+        np.tile(one.interval(NEW, sem=0.1)[1], (4, 1)).T, rel=1e-4
+    )
     assert several.error == pytest.approx([one.error] * 4, rel=0.02)
-    assert fr.propagate(several).std.value / scales == pytest.approx([fr.propagate(one).std.value] * 4, rel=1e-3)
+    assert fr.propagate(several).std.value / scales == pytest.approx(
+        [fr.propagate(one).std.value] * 4, rel=1e-3
+    )
 
 
 @every_kind
@@ -50,7 +54,10 @@ def test_intervals_hold_and_widen_for_a_noisy_run(fit):
 def test_gradients_match_differences(fit):
     surrogate = fit(GRID, Y, inputs=INPUTS, sem=0.01)
     steps = 1e-4 * np.eye(3)
-    differences = np.column_stack([surrogate.predict(NEW + step) - surrogate.predict(NEW - step) for step in steps]) / 2e-4
+    differences = (
+        np.column_stack([surrogate.predict(NEW + step) - surrogate.predict(NEW - step) for step in steps])
+        / 2e-4
+    )
     assert surrogate.gradient(NEW) == pytest.approx(differences, rel=1e-4, abs=1e-5)
 
 
@@ -58,7 +65,9 @@ def test_gradients_match_differences(fit):
 def test_an_update_learns(fit):
     surrogate = fit(GRID, Y, inputs=INPUTS, sem=0.01)
     far = np.array([[6.0, 3, 2.5]])
-    assert np.diff(surrogate.update(far, truth(far), sem=0.01).interval(far), axis=0) < np.diff(surrogate.interval(far), axis=0)
+    assert np.diff(surrogate.update(far, truth(far), sem=0.01).interval(far), axis=0) < np.diff(
+        surrogate.interval(far), axis=0
+    )
 
 
 @every_kind
@@ -92,7 +101,12 @@ def test_newer_damaged_and_pickled_files_are_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"y": Y[1:]}, "25 rows"), ({"y": np.append(Y[1:], np.nan)}, "row 24"), ({"sem": -1}, "negative"), ({"x": GRID[:, :1]}, "a, c, b")],
+    [
+        ({"y": Y[1:]}, "25 rows"),
+        ({"y": np.append(Y[1:], np.nan)}, "row 24"),
+        ({"sem": -1}, "negative"),
+        ({"x": GRID[:, :1]}, "a, c, b"),
+    ],
 )
 def test_bad_arrays_are_refused(change, message):
     with pytest.raises(fr.InputError, match=message):

@@ -33,7 +33,7 @@ def read(tmp_path, content, column="Q", *, name="table.txt", **options):
         "time (s)  q [kW/m2]\n0.5 1000\n1.0 -2.5e-100\nWARNING: step 3 was slow\n1.5 3.25\n",
         '"t"," Q ",\n"0.5","1,000.0",\n"1.0","−2.5e-100",\n"1.5","3.25",\n',
         "Q\n1000\n-2,5e-100\n3,25\n",
-        "name,Q,note\nfirst,1000,\nsecond,-2.5e-100,\"slow, but fine\"\nthird,3.25,\n",
+        'name,Q,note\nfirst,1000,\nsecond,-2.5e-100,"slow, but fine"\nthird,3.25,\n',
         "t,Q,Q\n0.5,1000,1000\n1.0,-2.5e-100,-2.5e-100\n1.5,3.25,3.25\n",
         "# Time (Q F_y F_z)\n0.5 (1000 0 0)\n1.0 (-2.5e-100 0 0)\n1.5 (3.25 0 0)\n",
         '# gmx\n@ xaxis label "Time (ps)"\n@ s0 legend "Q"\n0.5 1000\n1.0 -2.5e-100\n1.5 3.25\n',
@@ -45,7 +45,10 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_accents_survive_each_encoding(tmp_path, encoding):
-    assert read(tmp_path, "durée;Température (°C)\r\n1;20,5\r\n2;21\r\n".encode(encoding), "température") == [20.5, 21]
+    assert read(tmp_path, "durée;Température (°C)\r\n1;20,5\r\n2;21\r\n".encode(encoding), "température") == [
+        20.5,
+        21,
+    ]
 
 
 def test_columns_without_names_go_by_number(tmp_path):
@@ -110,7 +113,11 @@ def test_a_last_line_is_kept_unless_it_was_plainly_cut(tmp_path):
 def test_a_follower_waits_for_the_end_of_a_line_and_notices_a_new_file(tmp_path):
     path = tmp_path / "flux.csv"
     follower = Follower(path, named(["Q"]))
-    for text, expected in [("t,Q\n1,10.5\n2,2", [10.5]), ("t,Q\n1,10.5\n2,20.5\n", [10.5, 20.5]), ("t,Q\n1,11.5\n2,21.5\n3,3.5\n", [11.5, 21.5, 3.5])]:
+    for text, expected in [
+        ("t,Q\n1,10.5\n2,2", [10.5]),
+        ("t,Q\n1,10.5\n2,20.5\n", [10.5, 20.5]),
+        ("t,Q\n1,11.5\n2,21.5\n3,3.5\n", [11.5, 21.5, 3.5]),
+    ]:
         path.write_text(text)
         assert follower.update()
         assert follower.text.so_far().columns["Q"].tolist() == expected
@@ -143,7 +150,12 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_column(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes", 2024])
     sheet = book.create_sheet("runs")
-    for row in [["Heat flux"], [], [None, "t", "Q\n(kW)"], *([None, *pair] for pair in zip(TIMES, FLUXES, strict=True))]:
+    for row in [
+        ["Heat flux"],
+        [],
+        [None, "t", "Q\n(kW)"],
+        *([None, *pair] for pair in zip(TIMES, FLUXES, strict=True)),
+    ]:
         sheet.append(row)
     book.save(tmp_path / "one.xlsx")
     assert read_table(tmp_path / "one.xlsx", named(["Q"])).columns["Q"].tolist() == FLUXES

@@ -39,10 +39,20 @@ def test_the_threshold_is_just_under_2_2():
 
 @pytest.mark.parametrize(
     ("gradient", "ions", "electrons"),
-    [(2.5, 10.5, 3.1), (2.75, 18.0, 5.2), (3, 25.1, 7.1), (3.5, 44.6, 12.0), (4.5, 103, 25.1), (6, 205, 42.4), (8, 330, 56.3)],
+    [
+        (2.5, 10.5, 3.1),
+        (2.75, 18.0, 5.2),
+        (3, 25.1, 7.1),
+        (3.5, 44.6, 12.0),
+        (4.5, 103, 25.1),
+        (6, 205, 42.4),
+        (8, 330, 56.3),
+    ],
 )
 def test_fluxes_match_the_table(gradient, ions, electrons):
-    assert Turbulence(Plasma(gradient, 4.6, 0.94)).run(2000)[400:].mean(axis=0) == pytest.approx([ions, electrons], rel=0.1)
+    assert Turbulence(Plasma(gradient, 4.6, 0.94)).run(2000)[400:].mean(axis=0) == pytest.approx(
+        [ions, electrons], rel=0.1
+    )
 
 
 def test_the_centre_in_physical_units():
@@ -50,7 +60,9 @@ def test_the_centre_in_physical_units():
     time, ions, electrons = (np.concatenate([chunk[key] for chunk in chunks]) for key in ("time", "Qi", "Qe"))
     assert ions[400:].mean() / gyro_bohm_flux(CENTRE["Te"]) == pytest.approx(61, rel=0.05)
     assert np.diff(time) == pytest.approx(0.25)
-    assert [fr.estimate_mean(flux, time).mean for flux in (ions, electrons)] == pytest.approx([146, 39], rel=0.08)
+    assert [fr.estimate_mean(flux, time).mean for flux in (ions, electrons)] == pytest.approx(
+        [146, 39], rel=0.08
+    )
 
 
 def test_a_stable_plasma_returns_zeros_at_once():

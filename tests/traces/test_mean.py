@@ -23,7 +23,11 @@ def test_intervals_hold_without_being_wide(length):
             values, start = draw(name, length, seed)
             estimate = fr.estimate_mean(values)
             held.append(holds(estimate))
-            widths.append(np.ptp(estimate.interval) / 3.92 / np.sqrt(NINE[name].long_run_variance / (len(values) - start)))
+            widths.append(
+                np.ptp(estimate.interval)
+                / 3.92
+                / np.sqrt(NINE[name].long_run_variance / (len(values) - start))
+            )
     assert 0.92 < np.mean(held) < 0.98
     assert np.median(widths) < 1.25
 
@@ -52,7 +56,11 @@ def test_a_flat_end_gives_its_value_and_can_stop(values, level):
     assert fr.StopRule(atol=1e-6).check(values).stop
 
 
-@given(st.sampled_from(sorted(NINE.keys() - {"lorenz"})), st.integers(0, 999), st.sampled_from([(1e-200, 0), (1e200, 0), (-1, 0), (1, 1e9), (-37.5, 4)]))
+@given(
+    st.sampled_from(sorted(NINE.keys() - {"lorenz"})),
+    st.integers(0, 999),
+    st.sampled_from([(1e-200, 0), (1e200, 0), (-1, 0), (1, 1e9), (-37.5, 4)]),
+)
 def test_units_change_neither_the_cut_nor_the_result(name, seed, units):
     values, (factor, offset) = draw(name, 40, seed)[0], units
     plain, changed = fr.estimate_mean(values), fr.estimate_mean(factor * values + offset)
@@ -94,7 +102,11 @@ def test_ten_correlation_times_are_mostly_not_called_stationary():
 
 @pytest.mark.parametrize(
     "values",
-    [np.exp(np.arange(600) / 30), 5 + np.arange(600) / 100 + 0.3 * noise(600), np.exp(np.arange(600) / 50) * np.sin(np.arange(600))],
+    [
+        np.exp(np.arange(600) / 30),
+        5 + np.arange(600) / 100 + 0.3 * noise(600),
+        np.exp(np.arange(600) / 50) * np.sin(np.arange(600)),
+    ],
     ids=["growth", "noise on a ramp", "growing oscillation"],
 )
 def test_what_still_moves_is_drifting_and_never_stops_a_run(values):
@@ -159,7 +171,9 @@ def test_the_papers_error_is_six_tenths_of_the_truth():
     estimate = fr.estimate_mean(values, method="paper")
     assert estimate.start == pytest.approx(0.15 * len(values), abs=1)
     assert estimate.autocorrelation_time == pytest.approx(-1 / np.log(0.95), rel=0.15)
-    assert estimate.sem / np.sqrt(NINE["ar1_slow"].long_run_variance / estimate.duration) == pytest.approx(0.61, abs=0.05)
+    assert estimate.sem / np.sqrt(NINE["ar1_slow"].long_run_variance / estimate.duration) == pytest.approx(
+        0.61, abs=0.05
+    )
 
 
 def test_the_history_ends_at_the_whole_estimate_and_narrows():

@@ -12,7 +12,9 @@ def replicas(count, first=0):
 def test_pooled_intervals_hold_and_narrow():
     pooled = [fr.estimate_replicas(replicas(4, 4 * trial)) for trial in range(100)]
     assert np.mean([each.interval[0] < 1 < each.interval[1] for each in pooled]) > 0.92
-    assert np.median([each.sem for each in pooled]) < 0.7 * np.median([fr.estimate_mean(v).sem for v in replicas(40)])
+    assert np.median([each.sem for each in pooled]) < 0.7 * np.median(
+        [fr.estimate_mean(v).sem for v in replicas(40)]
+    )
 
 
 def test_disagreement_widens_the_error():

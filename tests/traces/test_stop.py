@@ -70,7 +70,9 @@ def test_the_paper_stops_on_either_criterion():
     assert not fr.StopRule(method="paper", rtol=1e-9, mean_change=1e-9).check(values).stop
 
 
-@pytest.mark.parametrize("options", [{"rtol": -1}, {"max_time": 0}, {"atol": np.nan}, {"mean_change": 0.1}, {"rtol": "2%"}])
+@pytest.mark.parametrize(
+    "options", [{"rtol": -1}, {"max_time": 0}, {"atol": np.nan}, {"mean_change": 0.1}, {"rtol": "2%"}]
+)
 def test_bad_settings_are_refused(options):
     with pytest.raises(fr.InputError, match=next(iter(options))):
         fr.StopRule(**options)

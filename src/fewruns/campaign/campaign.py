@@ -117,6 +117,15 @@ class Campaign:
             key for key, replicas in self._store.points.items() if replicas[0].record.ending == "imported"
         ]
 
+    @property
+    def asked_for(self) -> Runs:
+        """The runs of all calls of `run` so far, and the imported ones."""
+        wanted = {*(self._planned or ()), *self.imported}
+        return table(
+            [self._rows[key] for key in self._store.points if key in wanted and key in self._rows],
+            self.inputs,
+        )
+
     def recall(self, name: str, default: Any) -> Any:
         """Return a note that the method kept in the store."""
         return self._store.about["notes"].get(name, default)
@@ -128,8 +137,8 @@ class Campaign:
     def run(self, points: Array) -> Runs:
         """Return the runs of these points, each once, and any that were imported."""
         keys = dict.fromkeys(self.submit(x) for x in points)
-        self._planned = set(keys)
-        self._done = len(keys) - len(self._waiting) - len(self._running)
+        self._planned = {*(self._planned or ()), *keys}
+        self._done = len(self._planned) - len(self._waiting) - len(self._running)
         while self._waiting or self._running:
             self.wait()
         keys |= dict.fromkeys(self.imported)

@@ -96,7 +96,8 @@ class Integer(Discrete):
         Distribution.__init__(self, {"low": self.low, "high": self.high}, size)
 
     def at_score(self, scores: Array) -> Array:
-        return np.minimum(self.low + np.floor((self.high - self.low + 1) * normal_cdf(scores)), self.high)
+        steps = np.floor((self.high - self.low + 1) * normal_cdf(scores))
+        return np.asarray(np.minimum(self.low + steps, self.high))
 
     def _nearest(self, node: float, count: int) -> Array:
         return np.asarray(np.clip(round(node) + np.arange(-count, count + 1.0), self.low, self.high))

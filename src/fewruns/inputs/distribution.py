@@ -96,6 +96,11 @@ class Distribution(ABC):
         return _moments(np.log(values), weights)
 
     @property
+    def standard_scale(self) -> float:
+        """The deviation of what the standard variable is a multiple of."""
+        return self._standard[1]
+
+    @property
     def affine(self) -> tuple[float, float] | None:
         """The centre and scale of the standard variable, if that is the input itself."""
         return None if self.logarithmic else self._standard

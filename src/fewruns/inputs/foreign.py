@@ -52,6 +52,10 @@ class Tabulated(Distribution):
         return np.asarray(self._curve(np.clip(scores, -_REACH, _REACH)))
 
     @property
+    def standard_scale(self) -> float:
+        return 1.0 if self._by_score else super().standard_scale
+
+    @property
     def affine(self) -> tuple[float, float] | None:
         return None if self._by_score else super().affine
 

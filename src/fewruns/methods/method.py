@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from fewruns.arrays import Array
 from fewruns.campaign.campaign import Campaign
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Runs
+from fewruns.sensitivity.screening import Reduction
+from fewruns.surrogates.selection import Choice
 from fewruns.traces.stop import StopRule
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A method's runs, with the kind of surrogate that is to be fitted to them and why."""
+    """A method's runs, with the kind of surrogate to fit and why, or the `choices` that it made itself."""
 
     runs: Runs
     surrogate: str
     why: str = "as asked"
     tolerance: float | None = None
+    choices: Mapping[str, Choice] = field(default_factory=dict)
+    reductions: Mapping[str, Reduction] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 class Method(Protocol):

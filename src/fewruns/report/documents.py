@@ -58,6 +58,7 @@ def result_document(result: Result) -> dict[str, Any]:
             name: {"path": paths.get(name), **_surrogate(choice)} for name, choice in result.choices.items()
         },
         "statistics": {name: statistics.to_dict() for name, statistics in result.statistics.items()},
+        "reductions": {name: reduction.to_dict() for name, reduction in result.reductions.items()},
         "failures": [
             {"run": run.label, "inputs": result.inputs.arguments(run.x), "reason": run.reason}
             for run in failed

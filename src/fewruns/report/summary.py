@@ -15,6 +15,7 @@ from fewruns.errors import listing
 from fewruns.report.console import grid, say, text, with_error
 from fewruns.result import Result
 from fewruns.sensitivity.quantity import Quantity
+from fewruns.sensitivity.screening import Reduction
 from fewruns.sensitivity.statistics import Statistics
 from fewruns.surrogates.selection import Choice
 
@@ -39,6 +40,8 @@ def print_result(result: Result, target: Console) -> None:
         (_print_vector if np.ndim(statistics.mean.value) else _print_moments)(statistics, target)
         _print_indices(statistics, target)
         _print_surrogate(result.choices[name], target)
+        if name in result.reductions:
+            _print_reduction(result.reductions[name], target)
     if result.notes or result.warnings or result.folder:
         target.print()
     for note in result.notes:
@@ -143,6 +146,21 @@ def _print_surrogate(choice: Choice, target: Console) -> None:
             f"{scores.within_15_percent:.0%} within 15%.",
             "dim",
         )
+
+
+def _print_reduction(reduction: Reduction, target: Console) -> None:
+    if reduction.fixed:
+        say(
+            target,
+            f" Active: {listing(reduction.active)}. Fixing the other {len(reduction.fixed)} costs "
+            f"{reduction.fixing_error:.2g} deviations of that error.",
+        )
+    say(
+        target,
+        f" In the measures of Vohra et al.: eps_LOO {reduction.eps_loo:.2g}, eps_L2 {reduction.eps_l2:.2g}, "
+        f"distance of the densities {reduction.density_distance:.2g}.",
+        "dim",
+    )
 
 
 def print_status(status: Status, target: Console) -> None:

@@ -44,11 +44,13 @@ def conclude(
     choices, statistics = {}, {}
     with threads_for(len(runs)):
         for output in runs.shapes:
-            choices[output] = choice = choose(
+            choices[output] = choice = finding.choices.get(output) or choose(
                 *training_data(runs, output, inputs), finding.surrogate, finding.why
             )
+            # Where a reduced surrogate came from one of all inputs, that knows the small effects too.
+            whole = choice.inner if choice.inner and choice.inner.surrogate.inputs == inputs else choice
             statistics[output] = analyse(
-                choice.surrogate, seed=seed, bias=shared_bias(runs, output), dependence=dependence
+                whole.surrogate, seed=seed, bias=shared_bias(runs, output), dependence=dependence
             )
     errors = {output: float(np.max(choice.surrogate.error)) for output, choice in choices.items()}
     warnings = [*_failures(runs, inputs), *_unconverged(runs)]
@@ -64,7 +66,17 @@ def conclude(
                 f"The surrogate of {output} is poor: its error is {error:.2g} of the output's deviation. "
                 "More runs would help."
             )
-    result = Result(inputs, runs, statistics, choices, tuple(notes), tuple(warnings), not missed, folder)
+    result = Result(
+        inputs,
+        runs,
+        statistics,
+        choices,
+        (*notes, *finding.notes),
+        tuple(warnings),
+        not missed,
+        folder,
+        finding.reductions,
+    )
     if folder is not None:
         write_result(result, folder)
     return result

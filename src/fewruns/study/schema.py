@@ -13,8 +13,9 @@ from fewruns.errors import InputError, check_choice, did_you_mean, listing
 from fewruns.methods.adaptive import Adaptive
 from fewruns.methods.fixed import Quadrature, Sample
 from fewruns.methods.method import Method
+from fewruns.methods.reduce import Reduce
 
-METHODS = {"adaptive": Adaptive, "sample": Sample, "quadrature": Quadrature}
+METHODS = {"adaptive": Adaptive, "sample": Sample, "quadrature": Quadrature, "reduce": Reduce}
 
 
 class _Table(BaseModel):

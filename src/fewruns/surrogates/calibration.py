@@ -22,7 +22,10 @@ def folds(data: Data) -> list[Array]:
     """
     points, point = np.unique(data.z, axis=0, return_inverse=True)
     fold = (np.random.default_rng(0).permutation(len(points)) % _FOLDS)[point.ravel()]
-    masks = [fold == index for index in range(min(len(points), _FOLDS, math.ceil(_HELD_OUT * _FOLDS / len(points))))]
+    masks = [
+        fold == index
+        for index in range(min(len(points), _FOLDS, math.ceil(_HELD_OUT * _FOLDS / len(points))))
+    ]
     return [out for out in masks if np.count_nonzero(~out) >= 3]
 
 

@@ -6,15 +6,26 @@ import zipfile
 import zlib
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from fewruns.errors import InputError
 from fewruns.surrogates.archive import read_archive
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.chaos.fitting import restore_expansion
+from fewruns.surrogates.data import Data
 from fewruns.surrogates.gp.process import GaussianProcess
-from fewruns.surrogates.surrogate import Surrogate, assemble
+from fewruns.surrogates.reduced import Reduced, narrowed, restricted
+from fewruns.surrogates.surrogate import Response, Surrogate, assemble
 
-_RESTORERS = {Expansion.kind: restore_expansion, GaussianProcess.kind: GaussianProcess.restore}
+
+def _restore(kind: str, data: Data, state: dict[str, Any]) -> Response:
+    if kind != Reduced.kind:
+        return {Expansion.kind: restore_expansion, GaussianProcess.kind: GaussianProcess.restore}[kind](
+            data, state
+        )
+    own = restricted(data, narrowed(data.inputs, state["active"])) if state["narrow"] else data
+    inner = {key.removeprefix("inner."): value for key, value in state.items() if key.startswith("inner.")}
+    return Reduced(data.inputs, _restore(state["inner"], own, inner), state["active"], state["lost"])
 
 
 def load(path: str | PathLike[str]) -> Surrogate:
@@ -23,7 +34,7 @@ def load(path: str | PathLike[str]) -> Surrogate:
         raise InputError(f"{path} is not there. Check the path.")
     try:
         parts, stacked = read_archive(Path(path))
-        return assemble([_RESTORERS[kind](data, state) for kind, data, state in parts], stacked)
+        return assemble([_restore(*part) for part in parts], stacked)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, EOFError) as error:

@@ -30,11 +30,15 @@ _JUDGED = 3  # points of a vector output that decide for all
 
 @dataclass(frozen=True)
 class Choice:
-    """A surrogate, why it was taken, and how it did on runs that it had not seen."""
+    """A surrogate, why it was taken, and how it did on runs that it had not seen.
+
+    A reduced surrogate has the `inner` choice that it fixes inputs in.
+    """
 
     surrogate: Surrogate
     reason: str
     validation: Validation | None = None
+    inner: Choice | None = None
 
 
 def choose(columns: Sequence[Data], stacked: bool, kind: str = "auto", why: str = "as asked") -> Choice:
@@ -103,7 +107,9 @@ class _Trial:
 
     def squares(self) -> Array:
         pairs = zip(self.parts, self._tables, strict=True)
-        return np.asarray(np.mean([((table[1] - table[0]) / part.data.scale) ** 2 for part, table in pairs], axis=0))
+        return np.asarray(
+            np.mean([((table[1] - table[0]) / part.data.scale) ** 2 for part, table in pairs], axis=0)
+        )
 
     def error(self) -> float:
         return float(np.sqrt(self.squares().mean()))

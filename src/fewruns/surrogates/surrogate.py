@@ -5,9 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from statistics import NormalDist
 from os import PathLike
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -57,7 +57,12 @@ class Surrogate(ABC):
     def _with_parts(self, parts: Sequence[Response]) -> Surrogate:
         """Return a surrogate of the same shape from other parts."""
 
-    def _each(self, points: Array, evaluate: Callable[[Response, Array, slice], Array], axis: int = 1) -> Array:
+    def _points(self, x: Any) -> Array:
+        return self.inputs.points(x)
+
+    def _each(
+        self, points: Array, evaluate: Callable[[Response, Array, slice], Array], axis: int = 1
+    ) -> Array:
         if len(points) <= CHUNK:
             return np.asarray(
                 self._gather([evaluate(part, points, slice(None)) for part in self.parts], axis)
@@ -72,14 +77,14 @@ class Surrogate(ABC):
 
     def predict(self, x: Any) -> Array:
         """Return the expected mean response."""
-        return self._each(self.inputs.points(x), lambda part, points, _: part.mean(points))
+        return self._each(self._points(x), lambda part, points, _: part.mean(points))
 
     def __call__(self, x: Any) -> Array:
         return self.predict(x)
 
     def interval(self, x: Any, *, level: float = 0.95, sem: Any = None) -> tuple[Array, Array]:
         """Return `(low, high)` for the true mean response or, with `sem`, for a run of that error."""
-        reach, points, parts = _reach(level), self.inputs.points(x), self.parts
+        reach, points, parts = _reach(level), self._points(x), self.parts
         errors = (
             None
             if sem is None
@@ -101,11 +106,11 @@ class Surrogate(ABC):
             out[:, self.inputs.varying] = part.slopes(points) / self.inputs.stretch(points)
             return out
 
-        return self._each(self.inputs.points(x), slopes)
+        return self._each(self._points(x), slopes)
 
     def draws(self, x: Any, count: int = 100, *, seed: int = 0) -> Array:
         """Return random responses that agree with the runs: (count, n), or (count, n, m)."""
-        points = self.inputs.points(x)
+        points = self._points(x)
         check_count("count", count)
         drawn = [
             part.sampler(count, seed + index, points)(points)[1:] for index, part in enumerate(self.parts)
@@ -114,7 +119,7 @@ class Surrogate(ABC):
 
     def outside(self, x: Any) -> Array:
         """Return, for each point, whether it lies beyond what the runs support."""
-        flags = self._each(self.inputs.points(x), lambda part, points, _: part.unsupported(points))
+        flags = self._each(self._points(x), lambda part, points, _: part.unsupported(points))
         return flags if flags.ndim == 1 else np.asarray(flags.any(axis=1))
 
     @property

@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 from fewruns.errors import InputError
 from fewruns.tables.header import Choice
-from fewruns.tables.text import TextTable
 from fewruns.tables.table import Table
+from fewruns.tables.text import TextTable
 
 _PIECE = 1 << 21  # bytes read at once, which bounds the memory used
 _BULK = 1 << 22  # bytes from which pandas is worth its import
@@ -72,7 +72,7 @@ class Follower:
         return os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, self._offset - size)
 
     def update(self, *, final: bool = False, most: int = sys.maxsize) -> bool:
-        """Read what has been written since the last call, or `most` bytes of it, and say whether there was any."""
+        """Read what is new, or `most` bytes of it, and say whether there was any."""
         with self.path.open("rb") as file:
             if self._read_seal(file) != self._seal:
                 self._reset()

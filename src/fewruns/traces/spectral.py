@@ -46,7 +46,9 @@ def _slow_tail(averager: Averager, first: int) -> float:
     return ramp_up.slow_tail_end(batches, drift.trend(batches).power)
 
 
-def _average(averager: Averager, first: int, level: float, *, found_cut: bool, drifting: bool = False) -> MeanEstimate:
+def _average(
+    averager: Averager, first: int, level: float, *, found_cut: bool, drifting: bool = False
+) -> MeanEstimate:
     rows = len(averager.trace) - first
     mean, std = averager.moments(first)
     if std == 0 or rows < 5:

@@ -58,7 +58,8 @@ class Polynomials:
     def neighbours(self, parents: Array, known: Array, highest: Array) -> Array:
         """Return the terms one or two degrees above the parents in one input, but for the `known` keys.
 
-        None exceeds its input's `highest` degree. The double step finds functions that are even or odd in an input.
+        None exceeds its input's `highest` degree. The double step finds functions that are even or odd in an
+        input.
         """
         dimension = parents.shape[1]
         salt = _SALT[:dimension]

@@ -40,9 +40,7 @@ class _Search:
         self.trust = _TRUST
         terms = np.zeros((1, system.dimension), np.int8)
         for _ in range(2 if system.dimension <= _PAIRS_UP_TO else 1):
-            terms = np.vstack(
-                [terms, system.neighbours(terms[terms.sum(axis=1) <= 1], terms)]
-            )
+            terms = np.vstack([terms, system.neighbours(terms[terms.sum(axis=1) <= 1], terms)])
         self.terms, self.design = terms, system.design(terms)
         self.prior = np.append(MEAN_PRIOR, self.decay.variances(self.decay.features(terms[1:])))
         self.noise = 1e-2
@@ -88,9 +86,7 @@ class _Search:
         """Add neighbours of the strongest terms, and drop the weakest."""
         system, equations = self.system, len(self.system.targets)
         count = max(15, min(self.room // 4, 4 * self.room // system.dimension))
-        new = system.neighbours(
-            self.terms[np.argsort(-self.prior)[: count + 1]], self.terms
-        )
+        new = system.neighbours(self.terms[np.argsort(-self.prior)[: count + 1]], self.terms)
         if not len(new):
             return
         features = self.decay.features(new)

@@ -23,6 +23,7 @@ from fewruns.threads import threads_for
 FITTERS = {"bayes": bayes_fit, "lars": lars_fit}
 _NAMES = {"bayes": "Bayesian", "lars": "least-angle regression"}
 _MOST_EQUATIONS = 200_000
+_EXPECTED = 1.4  # the usual stretch
 _HEAVY_TAILS = 1.2  # much of an expansion's error lies in corners that few held-out runs reach
 _SHARED = 1.15  # shrinkage errs the same way in many terms, which moments add up
 _NEGLIGIBLE = 0.05  # terms that together come to this share of the error are dropped from predictions
@@ -54,13 +55,13 @@ def regress(data: Data, method: str) -> Expansion:
 
 
 def _with_unseen(system: System, fit: Fit, coefficients: Array) -> Fit:
-    """Add the next two degrees of each input that has few levels. No run, held out or not, can show their error."""
+    """Add the next two degrees of each input that has few levels. No held-out run shows their error."""
     terms, prior = [fit.terms], [fit.prior]
     for axis in np.flatnonzero((system.highest > 0) & (system.highest < system.possible)):
         highest = system.highest[axis]
         first, decay = next_degree(np.bincount(fit.terms[:, axis], coefficients**2, highest + 1)[1:])
         for degree in range(highest + 1, min(highest + 2, system.possible[axis]) + 1) if first else ():
-            terms.append((degree * np.eye(1, system.dimension, axis)).astype(np.int8))
+            terms.append((degree * np.eye(1, system.dimension, int(axis))).astype(np.int8))
             prior.append(np.array([first * decay ** (degree - highest - 1)]))
     return Fit(np.vstack(terms), np.concatenate(prior), fit.noise)
 
@@ -96,37 +97,40 @@ class Posterior:
         """Beside known errors, fitted noise is what the terms miss. Without them, a part of it may be."""
         return self._fit.noise * (0.3 if self._data.sem is None else 1.0)
 
-    def raw_variance(self, z: Array) -> Array:
-        """Return the posterior variance at standard points, before it is stretched."""
-        return np.asarray(
-            np.sum((self._root @ term_values(self._all.table(z), self._fit.terms)) ** 2, axis=0)
-            + self._misfit
-        )
+    def _test(self, runs: Data) -> Array:
+        """Return, for each equation of other runs, its residual and the variances of model and noise."""
+        system = System(runs, 0.0, self._data.scale)
+        residuals = system.targets - self._coefficients @ system.design(self._basis.terms)
+        model = np.sum((self._root @ system.design(self._fit.terms)) ** 2, axis=0) + self._misfit
+        return np.array([residuals, model, system.known + self._fit.noise - self._misfit])
 
     @cached_property
-    def held_out(self) -> tuple[Array, ...]:
-        """Rows that refits left out, with their residuals and the variances of model and noise."""
+    def _tests(self) -> list[tuple[Array, Array]]:
+        """The rows that each refit left out, and their `_test` in this fit's units."""
         data, found = self._data, []
         for out in folds(data):
-            refit = regress(data[~out], self._name)
-            doubt: Any = refit.doubt
-            ratio = (refit.data.scale / data.scale) ** 2
-            noise = (data.errors[out] / data.scale) ** 2 + ratio * (doubt._fit.noise - doubt._misfit)
-            residuals = (data.y[out] - refit.mean(data.x[out])) / data.scale
-            found.append((np.flatnonzero(out), residuals, ratio * doubt.raw_variance(data.z[out]), noise))
-        if not found:
-            return (np.zeros(0, int),) * 4
-        return tuple(np.concatenate(column) for column in zip(*found, strict=True))
+            refit: Any = regress(data[~out], self._name).doubt
+            ratio = refit._data.scale / data.scale
+            found.append((np.flatnonzero(out), refit._test(data[out]) * ratio ** np.array([[1], [2], [2]])))
+        return found
+
+    @property
+    def held_out(self) -> tuple[Array, ...]:
+        """The rows that refits left out, with their residuals and the variances of model and noise."""
+        rows = np.concatenate([rows for rows, _ in self._tests])
+        return rows, *np.hstack([test[:, : len(rows)] for rows, test in self._tests])
 
     @cached_property
     def stretch(self) -> float:
         """The factor on every posterior deviation."""
         if self._data.constant:
             return 1.0
-        _, residuals, model, noise = self.held_out
-        factor = stretch_factor(residuals, model, noise, expected=1.4)
-        if len(residuals):  # one refit that was sure and wrong must not stretch the error beyond all that was seen
-            factor = min(factor, 1.5 * math.sqrt(np.mean(residuals**2) / (np.sum(self._root**2) + self._misfit)))
+        factor = _EXPECTED
+        if self._tests:
+            residuals, model, noise = np.hstack([test for _, test in self._tests])
+            # One refit that was sure and wrong must not stretch the error beyond all that was seen.
+            most = 1.5 * math.sqrt(np.mean(residuals**2) / np.mean(model))
+            factor = min(stretch_factor(residuals, model, noise, expected=_EXPECTED), most)
         return _HEAVY_TAILS * max(factor, 0.8)
 
     @cached_property
@@ -144,7 +148,8 @@ class Posterior:
         return self._fit.noise if data.sem is None else float(np.mean((data.sem / data.scale) ** 2))
 
     def variance(self, z: Array) -> Array:
-        return self.stretch**2 * self.raw_variance(z)
+        shares = self._root @ term_values(self._all.table(z), self._fit.terms)
+        return np.asarray(self.stretch**2 * (np.sum(shares**2, axis=0) + self._misfit))
 
     def errors(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         return self._fit.terms, self.stretch * rng.standard_normal((count, len(self._root))) @ self._root

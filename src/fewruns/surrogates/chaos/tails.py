@@ -11,7 +11,7 @@ SLOWEST_DECAY = 0.7
 
 
 def next_degree(spectrum: Array) -> tuple[float, float]:
-    """Return the variance in an input's next degree and the decay from there on, given that in degrees 1, 2, …"""
+    """Return the variance in an input's next degree and its decay, given that in degrees 1, 2, …"""
     seen, decay = spectrum + 1e-300, _USUAL_DECAY
     # No second degree at all may mean an odd function, whose third is unknown.
     if len(seen) == 2 and (ratio := seen[1] / seen[0]) > 1e-9:

@@ -178,7 +178,7 @@ class GaussianProcess(Response):
         return f"Gaussian process ({_NAMES[self.model.kernel]}{warp})"
 
     def _expect(self, mean: Array, variance: Array) -> tuple[Array, Array, Array]:
-        """Return the warp's expectation. The stretch is a margin for intervals, and must not move the mean."""
+        """Return the warp's expectation. The stretch is for intervals, and must not move the mean."""
         return self.model.warp.expectation(mean, variance / self.stretch**2 + self.model.noise)
 
     def mean(self, points: Array) -> Array:

@@ -1,0 +1,183 @@
+"""The framework of Vohra et al.: find the inputs that do not matter, and fit a surrogate in the rest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fewruns.arrays import Array, check_number
+from fewruns.campaign.campaign import Campaign
+from fewruns.errors import InputError, RunError, check_choice
+from fewruns.inputs.joint import Inputs
+from fewruns.methods import gradients
+from fewruns.methods.fixed import check_runs
+from fewruns.methods.method import Finding
+from fewruns.methods.paper_reduction import PAPER_SCREEN, reduce_as_published
+from fewruns.methods.reduction import describe, reduce_output
+from fewruns.methods.screening import Screen, spread_points
+from fewruns.runs import Runs
+from fewruns.sensitivity.derivatives import check_screenable
+from fewruns.sensitivity.screening import Screening
+from fewruns.surrogates.selection import KINDS, Choice
+from fewruns.threads import threads_for
+from fewruns.traces.stop import StopRule
+
+_MOST_RUNS = 2000  # where only a tolerance is given
+_FIRST_POINTS = 8
+_GROWTH = 1.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reduce:
+    """Runs until a surrogate in as few inputs as possible meets `tolerance`, or until so many `runs`.
+
+    Its error includes the cost of fixing inputs. Where the tolerance is not met or not given, only inputs
+    whose cost is small beside the surrogate's own error are fixed.
+
+    By default it screens on the model's gradients if there are any, and else on the surrogate's: runs that
+    fill the space serve a fit better than differences do. `differences="forward"` or "central" spends
+    runs on them all the same. `surrogate` is as for `Sample`.
+
+    `procedure="paper"` follows the paper's flow diagram, with the `screening` settings of `screen`.
+    """
+
+    tolerance: float | None = None
+    runs: int | None = None
+    surrogate: str | None = None
+    differences: str | None = None
+    procedure: str = "default"
+    screening: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.tolerance is None and (self.runs is None or self.procedure == "paper"):
+            raise InputError(
+                "the reduce method needs a tolerance" + ("." if self.runs else ", or a number of runs.")
+            )
+        check_choice("procedure", self.procedure, ("default", "paper"))
+        check_choice("surrogate", self._kind, KINDS)
+        if self.tolerance is not None:
+            check_number("tolerance", self.tolerance, above=0)
+        if self.runs is not None:
+            check_runs(self.runs, self._kind)
+        if self.screening and self.procedure != "paper":
+            raise InputError(
+                'screening settings belong to procedure="paper". '
+                "The default derives its cut from the tolerance."
+            )
+        self._screen()
+
+    @property
+    def _kind(self) -> str:
+        return self.surrogate or ("lars" if self.procedure == "paper" else "auto")
+
+    def _screen(self) -> Screen:
+        for key in self.screening or ():
+            check_choice("a screening setting", key, vars(PAPER_SCREEN))
+        return replace(
+            PAPER_SCREEN, **{"differences": self.differences or "forward", **(self.screening or {})}
+        )
+
+    def first_points(self, inputs: Inputs, seed: int) -> Array:
+        return spread_points(inputs, min(_FIRST_POINTS, self.runs or _MOST_RUNS), seed)
+
+    def plan(self, inputs: Inputs) -> tuple[int | None, str]:
+        check_screenable(inputs)
+        limits = [f"an error of {self.tolerance:g}"] if self.tolerance else []
+        return self.runs, "screening and a reduced surrogate, until " + " or ".join(
+            [*limits, f"{self.runs or _MOST_RUNS:,} runs"]
+        )
+
+    def stop_rule(self, given: StopRule | None) -> StopRule | None:
+        return given
+
+    def explore(self, campaign: Campaign) -> Finding:
+        most = self.runs or _MOST_RUNS
+        with threads_for(0):
+            if self.procedure == "paper":
+                found, runs = reduce_as_published(
+                    campaign, self._screen(), self._kind, self.tolerance or 0.0, most
+                )
+            else:
+                found, runs = self._grow(campaign, most)
+            reductions = {output: describe(*pair, runs.usable.y(output)) for output, pair in found.items()}
+        notes = [
+            f"No input of {output} can be fixed at this accuracy, so its surrogate has them all."
+            for output, each in reductions.items()
+            if not each.fixed
+        ]
+        if (self.differences or self.procedure == "paper") and any(
+            each.screening.source == "surrogate" for each in reductions.values()
+        ):
+            notes.append(
+                "The runs' noise would swamp differences, so the screening is on a surrogate's gradients."
+            )
+        choices = {output: choice for output, (choice, _) in found.items()}
+        return Finding(
+            campaign.asked_for,
+            self._kind,
+            tolerance=self.tolerance,
+            choices=choices,
+            reductions=reductions,
+            notes=tuple(notes),
+        )
+
+    def _grow(self, campaign: Campaign, most: int) -> tuple[dict[str, tuple[Choice, Screening]], Runs]:
+        """Lengthen one sequence until the tolerance is met. Each run serves screening and fit."""
+        inputs = campaign.inputs
+        runs = campaign.run(self.first_points(inputs, campaign.seed))
+        differences = self._differences_for(campaign, runs, most)
+        cost = gradients.cost_of(inputs, differences) if differences else 1
+        most = (most - gradients.PROBES * bool(self.differences)) // cost
+        few = differences or gradients.has_gradients(runs)
+        count = _FIRST_POINTS if few else max(len(inputs.varying) // 2, _FIRST_POINTS) + 4
+        count = min(max(count, campaign.slots // cost), most) if self.tolerance else most
+        found: dict[str, tuple[Choice, Screening]] = {}
+        while True:
+            runs = campaign.run(spread_points(inputs, count, campaign.seed))
+            runs = (
+                gradients.with_differences(campaign, runs, differences, gradients.STEP)
+                if differences
+                else runs
+            )
+            if len(runs.usable) >= 3:
+                now = {
+                    output: reduce_output(
+                        runs,
+                        output,
+                        inputs,
+                        self._kind,
+                        self.tolerance,
+                        "differences" if differences else "model",
+                    )
+                    for output in runs.shapes
+                }
+                found = {
+                    output: (choice, each.after(found[output][1]) if found else each)
+                    for output, (choice, each) in now.items()
+                }
+            worst = max(
+                (float(np.max(choice.surrogate.error)) for choice, _ in found.values()), default=math.inf
+            )
+            if count >= most or worst <= (self.tolerance or 0):
+                break
+            growth = _GROWTH**2 if worst > 5 * (self.tolerance or 0) else _GROWTH
+            count = min(max(math.ceil(growth * count), count + campaign.slots // cost), most)
+        if not found:
+            raise RunError("too few runs gave a result to screen by. See why with: fewruns status")
+        return found, runs
+
+    def _differences_for(self, campaign: Campaign, runs: Runs, most: int) -> str | None:
+        if self.differences is None or gradients.has_gradients(runs) or len(runs.usable) < 3:
+            return None
+        if (
+            needed := _FIRST_POINTS * gradients.cost_of(campaign.inputs, self.differences) + gradients.PROBES
+        ) > most:
+            raise InputError(
+                f"differences take at least {needed} runs here, which is beyond the budget. "
+                "Raise runs, or leave differences out."
+            )
+        return None if gradients.differences_are_swamped(campaign, runs, gradients.STEP) else self.differences

@@ -1,0 +1,97 @@
+"""What a screening found, and what a reduction made of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.sensitivity.derivatives import DerivativeMeasures
+
+
+@dataclass(frozen=True)
+class Round:
+    """The ranking after so many gradient `points`, and the change `delta` from the round before."""
+
+    points: int
+    ranking: tuple[str, ...]
+    delta: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Screening:
+    """An output's measures and `active` inputs. The `source` is "model", "differences" or "surrogate"."""
+
+    measures: DerivativeMeasures
+    active: tuple[str, ...]
+    source: str
+    converged: bool
+    history: tuple[Round, ...]
+
+    @property
+    def ranking(self) -> tuple[str, ...]:
+        """The inputs, the most important first."""
+        return self.measures.ranking
+
+    def after(self, earlier: Screening) -> Screening:
+        """Return this screening as the round that follows an earlier one."""
+        old, new = (
+            np.array([each.value for each in found.measures.metric.values()]) for found in (earlier, self)
+        )
+        last = replace(self.history[-1], delta=float(np.abs(new - old).max() / (new.max() + 1e-300)))
+        return replace(self, history=(*earlier.history, last))
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "not converged"
+        lines = [
+            f"{name}{' (active)' if name in self.active else ''}: bound {self.measures.bound[name]}"
+            for name in self.ranking[:20]
+        ]
+        return "\n".join([f"gradients from {self.source}, {len(self.history)} rounds, {state}", *lines])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data."""
+        own = asdict(self)
+        return {**own.pop("measures"), **own, "ranking": self.ranking}
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """The `fixed` inputs' values, the share `alpha` that stay active, and the errors of the surrogate.
+
+    `error` and its part `fixing_error` are over the output's deviation. The paper's `eps_loo` is a squared
+    error that cannot see the fixing, and its `eps_l2` is over the output's root mean square, so a large
+    mean flatters it. `reduced` and `full` are outputs at random points, to compare the densities by.
+    """
+
+    screening: Screening
+    fixed: Mapping[str, float]
+    alpha: float
+    error: float
+    fixing_error: float
+    eps_loo: float
+    eps_l2: float
+    reduced: Array = field(repr=False)
+    full: Array = field(repr=False)
+
+    @property
+    def active(self) -> tuple[str, ...]:
+        """The inputs that the surrogate has, the most important first."""
+        return self.screening.active
+
+    @property
+    def density_distance(self) -> float:
+        """The largest gap between the two distribution functions (Kolmogorov and Smirnov)."""
+        one, other = np.sort(self.reduced.ravel()), np.sort(self.full.ravel())
+        at = np.append(one, other)
+        return float(
+            np.abs(np.searchsorted(one, at) / len(one) - np.searchsorted(other, at) / len(other)).max()
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data."""
+        keys = ("active", "fixed", "alpha", "error", "fixing_error", "eps_loo", "eps_l2", "density_distance")
+        return {key: getattr(self, key) for key in keys} | {"screening": self.screening.to_dict()}
