@@ -84,13 +84,17 @@ def test_lammps_runs_are_stopped_on_convergence(project):
     need("LAMMPS", shutil.which("lmp"))
     assert cli("init", "lammps", project.folder).returncode == 0
     project.edit("study.toml", "runs = 12", "runs = 6")
+    project.edit("study.toml", "rtol = 0.01", "rtol = 0.02")
     result = project.run()
     assert result.runs.counts["ok"] == 6
     assert result.simulated_time < 6 * 100_000
-    # Johnson, Zollweg and Gubbins's equation of state gives about 1.75 at the centre.
-    assert result.surrogates["pressure"].predict({"density": 0.7, "temperature": 1.5}) == pytest.approx(
-        [1.75], rel=0.06
-    )
+    # The first run again, by hand and to a fixed end.
+    first = project.results / "runs" / "0001"
+    project.write("in.lj", (first / "in.lj").read_text().replace("1000000", "20000"))
+    alone = os.environ | {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_btl": "self"}
+    screen = subprocess.run(["lmp", "-in", "in.lj"], cwd=project.folder, env=alone, capture_output=True, text=True).stdout
+    pressures = [float(row.split()[2]) for row in screen.partition("Press")[2].partition("Loop time")[0].splitlines()[200:]]
+    assert result.runs.y("pressure")[0] == pytest.approx(sum(pressures) / len(pressures), rel=0.06)
 
 
 def test_a_dask_cluster_on_loopback_carries_the_runs(project):

@@ -32,6 +32,8 @@ def read(tmp_path, content, column="Q", *, name="table.txt", **options):
         "Results of 2024,\n,\nt,Q\ns,kW\n0.5,1000\n1.0,-2.5e-100\n1.5,3.25\n",
         "time (s)  q [kW/m2]\n0.5 1000\n1.0 -2.5e-100\nWARNING: step 3 was slow\n1.5 3.25\n",
         '"t"," Q ",\n"0.5","1,000.0",\n"1.0","−2.5e-100",\n"1.5","3.25",\n',
+        "name\tQ\nrun 1\t1000\nrun 2\t-2.5e-100\nrun 3\t3.25\n",
+        "t,Q\n#VALUE!,1000\n1.0,-2.5e-100\n1.5,3.25\n",
         "Q\n1000\n-2,5e-100\n3,25\n",
         'name,Q,note\nfirst,1000,\nsecond,-2.5e-100,"slow, but fine"\nthird,3.25,\n',
         "t,Q,Q\n0.5,1000,1000\n1.0,-2.5e-100,-2.5e-100\n1.5,3.25,3.25\n",

@@ -65,7 +65,7 @@ def _print_moments(statistics: Statistics, target: Console) -> None:
         rows.append(
             (
                 "noise of a run",
-                f"{statistics.noise:.2g}",
+                format(float(f"{statistics.noise:.2g}"), "g"),
                 text(f"{1 - statistics.epistemic_share:.1%} of the variance", "dim"),
             )
         )

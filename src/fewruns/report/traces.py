@@ -75,6 +75,10 @@ def print_traces(findings: Sequence[TraceFinding], target: Console) -> None:
             say(target, f" {each.column}: {_advice(each)}", "yellow")
 
 
+def _rounded(number: float) -> str:
+    return format(float(f"{number:.2g}"), ",.12g")
+
+
 def _advice(finding: TraceFinding) -> str:
     remaining, estimate = finding.decision.remaining, finding.estimate
     if finding.decision.stop:
@@ -82,7 +86,7 @@ def _advice(finding: TraceFinding) -> str:
     if math.isinf(remaining):
         return "a relative tolerance cannot be met at a mean of zero. Give --atol."
     unit = " samples" if finding.replicas[0][0].time is None else ""
-    return f"simulate about {remaining:.3g}{unit} longer, on top of {estimate.length:.6g}."
+    return f"simulate about {_rounded(remaining)}{unit} longer, on top of {estimate.length:.6g}."
 
 
 def watch_display() -> Callable[[Decision], None]:

@@ -6,7 +6,8 @@ import math
 import re
 from collections.abc import Iterable
 
-_MISSING = re.compile(r"|-|n/?a|#n/a|null|none|-?nan(\(\w*\))?|\*+|#(div/0|num|value)!", re.IGNORECASE)
+SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|NUM!|VALUE!|REF!|NULL!|NAME\?)")
+_MISSING = re.compile(rf"|-|n/?a|null|none|-?nan(\(\w*\))?|\*+|{SPREADSHEET_ERROR.pattern}", re.IGNORECASE)
 _FORTRAN = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[dq]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})", re.IGNORECASE)
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\u00a0": None, "\u202f": None, "\u2019": None, "'": None})
 _GROUPED = {

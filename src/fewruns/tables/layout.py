@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fewruns.errors import InputError
-from fewruns.tables.cells import decimal_mark, looks_numeric, number
+from fewruns.tables.cells import SPREADSHEET_ERROR, decimal_mark, looks_numeric, number
 from fewruns.tables.header import Header
 
 COMMENTS = ("#", "%", "!", "@", "//", "&")
@@ -36,9 +36,9 @@ class Layout:
 
 
 def is_comment(line: str) -> bool:
-    """Say whether a line is a comment. A spreadsheet's #N/A is a cell."""
+    """Say whether a line is a comment. A spreadsheet's #VALUE! is a cell."""
     text = line.lstrip(' \t"')
-    return text.startswith(COMMENTS) and not text.startswith("#N/A")
+    return text.startswith(COMMENTS) and not SPREADSHEET_ERROR.match(text)
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -90,7 +90,8 @@ def _delimiter(sample: Sequence[str], lines: Sequence[str], source: str) -> str:
         return sum(len(re.sub(r"\D", "", cell)) for cell in cells if looks_numeric(cell))
 
     present = [d for d in _DELIMITERS if d == BLANKS or 2 * sum(d in line for line in sample) >= len(sample)]
-    best = max(present, key=digits)
+    # Blanks also part a label such as "run 12", so they must win clearly.
+    best = max(present, key=lambda each: digits(each) * (0.7 if each == BLANKS else 1))
     if best != "," or not all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*", line) for line in sample):
         return best
     names = [line for line in lines[: lines.index(sample[0])] if re.search(r"[^\W\deE]", line)]
