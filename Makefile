@@ -8,7 +8,7 @@ demo: $(VENV)/ready
 	$(BIN)/fewruns run examples/turbulence/study.toml
 
 test: $(VENV)/ready
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not cluster"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not cluster"
 
 # Slurm, MPI and LAMMPS. Each test skips where its program is missing.
 test-cluster: $(VENV)/ready

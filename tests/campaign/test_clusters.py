@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from projects import cli, wait_for
 
@@ -92,8 +93,13 @@ def test_lammps_runs_are_stopped_on_convergence(project):
     first = project.results / "runs" / "0001"
     project.write("in.lj", (first / "in.lj").read_text().replace("1000000", "20000"))
     alone = os.environ | {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_btl": "self"}
-    screen = subprocess.run(["lmp", "-in", "in.lj"], cwd=project.folder, env=alone, capture_output=True, text=True).stdout
-    pressures = [float(row.split()[2]) for row in screen.partition("Press")[2].partition("Loop time")[0].splitlines()[200:]]
+    screen = subprocess.run(
+        ["lmp", "-in", "in.lj"], cwd=project.folder, env=alone, capture_output=True, text=True
+    ).stdout
+    pressures = [
+        float(row.split()[2])
+        for row in screen.partition("Press")[2].partition("Loop time")[0].splitlines()[200:]
+    ]
     assert result.runs.y("pressure")[0] == pytest.approx(sum(pressures) / len(pressures), rel=0.06)
 
 
@@ -111,5 +117,7 @@ def test_a_dask_cluster_on_loopback_carries_the_runs(project):
         project.function("def model(a, b):\n    note('start', a, b)\n    return a + 2 * b", rest=rest)
         result = fr.read_study(project.folder).run()
         workers = {worker.pid for worker in cluster.workers.values()}
+        sockets = [each for pid in (os.getpid(), *workers) for each in psutil.Process(pid).net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     assert result.statistics["y"].mean.value == pytest.approx(4.5, abs=1e-3)
     assert {pid for *_, pid in project.entries()} <= workers

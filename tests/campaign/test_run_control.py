@@ -44,6 +44,22 @@ def test_a_live_run_is_ended_by_signal_or_stop_file(project, how):
     assert not any(is_alive(pid) for *_, pid in project.entries())
 
 
+def test_a_summary_that_comes_at_the_end_does_not_hold_up_the_stop(project):
+    project.write("formats.py", "def last(folder):\n    return float((folder / 'summary').read_text())")
+    body = ENDLESS.replace('note("stopped")', 'open("summary", "w").write(str(a))')
+    options = {
+        "outputs": TRACE + '\nlast = { reader = "formats:last" }',
+        "stop": "rtol = 0.01\nmax_time = 1e6",
+        "runs": 3,
+    }
+    project.program(body, **options)
+    with pytest.raises(fr.RunError, match="set stop_file"):
+        project.run()
+    project.program(body, model='stop_file = "STOP"', **options)
+    runs = project.run().runs
+    assert (runs.y("last") == runs.x[:, 0]).all()
+
+
 def test_a_run_at_its_cap_is_kept_as_unconverged(project):
     project.program(ENDLESS, outputs=TRACE, stop="rtol = 1e-6\nmax_time = 300", runs=4)
     result = project.run()

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,9 @@ def test_without_distributions_the_inputs_are_uniform_and_it_says_so(frame):
     assert "independent, and uniform" in result.notes[0]
     assert "cross-validation" in result.choices["y"].reason
     assert result.validation["y"].r2 > 0.999
+    assert pickle.loads(pickle.dumps(result)).statistics["y"].quantile(0.5) == result.statistics[
+        "y"
+    ].quantile(0.5)
 
 
 def test_where_compares_numbers_as_numbers_and_words_as_words(frame, tmp_path):

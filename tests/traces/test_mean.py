@@ -124,6 +124,13 @@ def test_a_drift_of_two_deviations_is_mostly_caught():
     assert np.mean(alarms) < 0.12
 
 
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.65])
+@pytest.mark.parametrize("size", [0.01, 0.1])
+def test_a_false_plateau_before_a_jump_is_cut(share, size):
+    estimate = fr.estimate_mean((np.arange(1000) >= 1000 * share) + size * noise(1000))
+    assert (estimate.mean, estimate.status) == (pytest.approx(1, abs=0.02), "stationary")
+
+
 def test_later_rows_replace_the_overlap_of_a_restart():
     values, time = 1 + 0.1 * noise(400), np.arange(400.0)
     first = np.append(values[:200], np.full(50, np.nan))  # the part that was run again had blown up

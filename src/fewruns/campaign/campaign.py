@@ -17,9 +17,10 @@ from fewruns.campaign.engines import Engine
 from fewruns.campaign.model import Job, Model
 from fewruns.campaign.outputs import describe_point
 from fewruns.campaign.points import Point, table
+from fewruns.campaign.python.reference import summary
 from fewruns.campaign.record import Record
 from fewruns.campaign.store import Key, Replica, Store, key_of
-from fewruns.errors import RunError, Unfinished
+from fewruns.errors import FewrunsError, RunError, Unfinished
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Run, Runs
 from fewruns.traces.stop import StopRule
@@ -69,7 +70,7 @@ class Campaign:
         observer: Callable[[Progress], None] = lambda _: None,
     ) -> None:
         self.inputs, self.rule, self.seed, self.slots = inputs, rule, seed, engine.slots
-        self.seeded = model.seeded
+        self.seeded, self.traces = model.seeded, model.traces
         self.share: float | None = None  # a method that knows better than a count of runs sets this
         self._store, self._engine, self._deadline, self._observer = store, engine, deadline, observer
         self._waiting: dict[Key, Request] = {}
@@ -209,7 +210,15 @@ class Campaign:
     def _collect(self, future: Future[Record]) -> bool:
         """Take in a record, and say whether its point has ended."""
         key, request, replica = self._running.pop(future)
-        replica.record = future.result()
+        try:
+            replica.record = future.result()
+        except (FewrunsError, OSError):
+            raise
+        except Exception as error:  # an executor has lost its worker, or its connection
+            raise RunError(
+                f"run {replica.folder.path.name} was lost by its executor: {summary(error)}. "
+                "Run again to go on."
+            ) from error
         self._has_result |= replica.record.has_result
         if not self._store.go.exists():
             self._waiting[key] = request

@@ -1,11 +1,16 @@
 """The commands on a study file."""
 
+import contextlib
+import shlex
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fewruns.cli.conventions import Errors, Json, Outputs, Where, conditions, finish, names, print_json
+from fewruns.errors import Unfinished
 
 StudyFile = Annotated[
     Path, typer.Argument(metavar="STUDY", help="A study file, or a folder with a study.toml.")
@@ -26,8 +31,6 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a working study to start from."""
-    import shlex
-
     from fewruns.study.examples import copy_example, describe, examples
 
     if example is None:
@@ -47,6 +50,10 @@ def init(
     )
 
 
+def _unfinished(*_: object) -> None:
+    raise Unfinished("the study was told to end. Run it again to go on.")
+
+
 def run(
     study: StudyFile,
     folder: Folder = None,
@@ -64,8 +71,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a study. Running it again resumes."""
-    import contextlib
-    import sys
+    signal.signal(signal.SIGTERM, _unfinished)  # before and after the runs, which have a handler of their own
 
     from fewruns.report.console import console
     from fewruns.report.summary import print_preview
@@ -84,8 +90,6 @@ def run(
 
 def status(study: StudyFile, folder: Folder = None, as_json: Json = False) -> None:
     """Show each run's state and error, also while the study runs."""
-    import contextlib
-    import sys
     from dataclasses import asdict
 
     from fewruns.report.console import console

@@ -204,11 +204,11 @@ class _Exploration:
                 self._overshoot = max(self._overshoot, run.simulated_time - order.cap if order.cap else 0.0)
 
     def _check_has_time(self, runs: Runs) -> None:
-        if (
-            self._method.simulated_time
-            and len(runs.usable) >= 3 * self._method.first_count(self._campaign.inputs)
-            and not runs.simulated_time
-        ):
+        """A generator may return at once from a stable point, so it gets more runs to prove itself."""
+        method = self._method
+        enough = 3 * method.first_count(self._campaign.inputs) if self._campaign.traces else 2
+        only_limit = method.runs is None and method.tolerance is None
+        if only_limit and len(runs.usable) >= enough and not runs.simulated_time:
             raise InputError(
                 "simulated_time is the limit, but the model gives no traces, so no time is simulated. "
                 "Limit runs instead."

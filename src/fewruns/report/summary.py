@@ -42,14 +42,15 @@ def print_result(result: Result, target: Console) -> None:
         _print_surrogate(result.choices[name], target)
         if name in result.reductions:
             _print_reduction(result.reductions[name], target)
-    if result.notes or result.warnings or result.folder:
-        target.print()
+    target.print()
     for note in result.notes:
         say(target, note)
     for warning in result.warnings:
         say(target, warning, "yellow")
     if result.folder:
         say(target, f"The runs, result.json and the surrogates are in {result.folder}", "dim")
+    else:
+        say(target, "Add --folder DIR to keep the surrogates.", "dim")
 
 
 def _print_moments(statistics: Statistics, target: Console) -> None:

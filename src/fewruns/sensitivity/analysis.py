@@ -34,6 +34,10 @@ class Analysis:
     constant: Array
     unseen: Array
 
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the samplers, which hold closures and can be made again."""
+        return {key: value for key, value in vars(self).items() if key != "samplers"}
+
     @cached_property
     def samplers(self) -> Sequence[MonteCarlo]:
         """The Monte Carlo decompositions."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ def propagate(
     check_count("seed", seed, least=0)
     if isinstance(model, Surrogate):
         joint = model.inputs if inputs is None else as_inputs(inputs)
-        return _statistics(_of_surrogate(model, joint, seed), np.array([part.noise for part in model.parts]))
+        analysis = _of_surrogate(model, joint, seed)
+        return _statistics(analysis, _noise(model, analysis))
     if inputs is None or not callable(model):
         raise InputError("propagate takes a surrogate, or a function and its inputs.")
     analysis = _of_function(model, as_inputs(inputs), seed)
@@ -54,7 +56,7 @@ def analyse(
     runs' own points, and that is the reason why there are no indices.
     """
     analysis = _of_surrogate(surrogate, surrogate.inputs, seed, at_runs=bool(dependence))
-    return _statistics(analysis, np.array([part.noise for part in surrogate.parts]), bias, dependence)
+    return _statistics(analysis, _noise(surrogate, analysis), bias, dependence)
 
 
 def _point_count(inputs: Inputs, cost: float) -> int:
@@ -84,10 +86,6 @@ def _of_surrogate(surrogate: Surrogate, inputs: Inputs, seed: int, *, at_runs: b
     count = _point_count(inputs, cost)
     points = Resampled(inputs, count, seed, parts[0].data.x) if at_runs else Points(inputs, count, seed)
 
-    def sampled(part: Response) -> MonteCarlo:
-        sampler = part.sampler(DRAWS, seed, points.samples[0][-_ANCHORS:, columns])
-        return MonteCarlo(lambda x: part.predict(x[:, columns]), lambda x: sampler(x[:, columns]), points)
-
     exact = (
         len(expansions) == len(parts)
         and inputs == surrogate.inputs
@@ -101,7 +99,23 @@ def _of_surrogate(surrogate: Surrogate, inputs: Inputs, seed: int, *, at_runs: b
     )
     stacked = not isinstance(surrogate, Response)
     return Analysis(
-        inputs, stacked, closed_forms, lambda: [sampled(part) for part in parts], count, constant, unseen
+        inputs, stacked, closed_forms, partial(_sampled, parts, points, columns), count, constant, unseen
+    )
+
+
+def _sampled(parts: Sequence[Response], points: Points, columns: list[int]) -> list[MonteCarlo]:
+    def sampled(part: Response) -> MonteCarlo:
+        sampler = part.sampler(DRAWS, points.seed, points.samples[0][-_ANCHORS:, columns])
+        return MonteCarlo(lambda x: part.predict(x[:, columns]), lambda x: sampler(x[:, columns]), points)
+
+    return [sampled(part) for part in parts]
+
+
+def _noise(surrogate: Surrogate, analysis: Analysis) -> Array:
+    """Where no effect is seen and no errors are known, all the scatter counts as noise."""
+    pairs = zip(surrogate.parts, analysis.unseen, strict=True)
+    return np.array(
+        [part.data.scale if unseen and part.data.sem is None else part.noise for part, unseen in pairs]
     )
 
 

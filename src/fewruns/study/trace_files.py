@@ -20,6 +20,8 @@ from fewruns.traces.replicas import distinct, pool
 from fewruns.traces.stop import Decision, StopRule
 from fewruns.traces.timeline import NotFinite, Trace, clean, continued
 
+_PAUSE = 1.0  # seconds
+
 
 def _traces(table: Table, path: Path) -> dict[str, Trace]:
     traces = {}
@@ -110,19 +112,23 @@ def watch(
         raise InputError(f"only a text file can be followed. Run fewruns trace on {path} in a loop instead.")
     check_number("interval", interval, above=0)
     growing, monitor = _Growing(Follower(path, against_time(columns, clock))), Monitor(rule)
-    heard = time.monotonic()
+    heard, checked = time.monotonic(), True
     while True:
         if growing.update():
-            heard, traces = time.monotonic(), growing.traces
-            if traces and (
-                len(first := next(iter(traces.values()))) < monitor.rows
+            heard, checked = time.monotonic(), not growing.traces
+        quiet = time.monotonic() - heard
+        if not checked:
+            first = next(iter(growing.traces.values()))
+            # A writer that has paused may have ended, so its last rows are not left for a later check.
+            if (
+                checked := quiet > _PAUSE
+                or len(first) < monitor.rows
                 or monitor.due(len(first), first.time_at(-1))
             ):
-                stop = monitor.check(traces)
-                observer(monitor.decision)  # type: ignore[arg-type]
-                if stop:
+                if monitor.check(growing.traces):
                     break
-        elif time.monotonic() - heard > silence:
+                observer(monitor.decision)  # type: ignore[arg-type]
+        if quiet > silence:
             if not path.exists() and not growing.traces:
                 raise InputError(f"{path} did not appear within {silence:g} s. Check the path.")
             growing.finish()

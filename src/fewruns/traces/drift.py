@@ -12,7 +12,8 @@ from fewruns.traces.spectrum import band, cosine_powers, zero_frequency_level
 
 _SCORE = 1.5  # standard errors at which a large slope counts as drift
 _CERTAIN_SCORE = 4.0  # and at which any slope does
-_LARGE = 1.14  # a large slope moves the trace by this many deviations
+_LARGE = 1.16  # a large slope moves the trace by this many deviations
+_JUMP = 3  # a line whose misfit after the cut is this many times the variance there has been fitted to a jump
 _GROWTH = 6  # this ratio of late to early fluctuation is an instability that still grows
 _SETTLED = 1e-2  # of its whole range, a trace that has settled moves less than this
 _FEWEST_TO_SETTLE = 24
@@ -66,6 +67,9 @@ def steady_drift_start(batches: Array, cut: float) -> float | None:
 
 def _levels_off(batches: Array, position: Array, cut: float) -> bool:
     """Say whether a line fits better if it turns flat at the cut, or far better if it does so later."""
+    kept = position > cut
+    if np.mean(_line(batches)[1][kept] ** 2) > _JUMP * batches[kept].var():
+        return True
     knees = np.clip([1, cut, (1 + cut) / 2, (1 + 3 * cut) / 4], position[1], 1)
     straight, at_cut, *later = 1 - np.corrcoef(batches, np.minimum(position, knees[:, None]))[0, 1:] ** 2
     return bool(at_cut < straight or min(later) < 0.8 * straight)

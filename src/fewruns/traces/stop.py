@@ -85,6 +85,11 @@ class StopRule:
         if changed and self.method != "paper":
             raise InputError('mean_change and check_every belong to method="paper".')
 
+    @property
+    def named(self) -> set[str]:
+        """The outputs that have a tolerance by name."""
+        return {name for each in (self.rtol, self.atol) if isinstance(each, Mapping) for name in each}
+
     def check(self, values: object, time: object = None) -> Decision:
         """Judge a run so far. `values` is (n,), (n, outputs), or a dict or DataFrame of outputs."""
         if hasattr(values, "keys") and np.ndim(values) != 1:  # type: ignore[arg-type]

@@ -73,7 +73,8 @@ class Harvest:
             self._bugs = self._bugs + 1 if isinstance(error.__cause__, _BUGS) else 0
             if self._bugs > _PATIENCE:
                 raise
-            return False
+            # A file that is not there yet may be a summary, which comes only once the run has been stopped.
+            return isinstance(error.__cause__, FileNotFoundError) and name not in self._before
         if series is None:
             return True
         rows = min(map(np.size, series))  # the writer may be between two columns

@@ -17,7 +17,7 @@ from fewruns.campaign.external.launch import Launch
 from fewruns.campaign.external.sources import Source
 from fewruns.campaign.external.templates import Text
 from fewruns.campaign.model import WORTH_KEEPING, CannotResume, Job, Outcome, length_of, stopped_as
-from fewruns.campaign.record import STDERR, STDOUT
+from fewruns.campaign.record import STDERR, STDOUT, Ending
 from fewruns.errors import RunError
 from fewruns.traces.timeline import Trace
 
@@ -145,19 +145,27 @@ class ProgramRun:
         if asked == "stop" and self._monitor is not None:
             traces = self._final(harvest, killed=True)
             # After a takeover, the checks are made again, and come to the same place.
-            if (stop := stop or self._monitor.first_stop(traces)) and stop.keys() == traces.keys():
-                self._keep(traces)
-                return Outcome(
-                    stopped_as(self._monitor),
-                    harvest.values(traces),
-                    stop,
-                    resumable=bool(self._settings.restart),
-                )
+            if stop := stop or self._monitor.first_stop(traces):
+                return self._stopped(harvest, traces, stop, stopped_as(self._monitor))
         if asked or self._was_cut_off(launch, status):
             return self._interrupted(launch, harvest)
         if status is None or status[0]:
             raise RunError(_exit_reason(status, self._last_words()))
         return self._after_exit(launch, harvest)
+
+    def _stopped(
+        self, harvest: Harvest, traces: Mapping[str, Trace], stop: Mapping[str, Trace], ending: Ending
+    ) -> Outcome:
+        """A trace that the program wrote only at its end counts whole."""
+        self._keep(traces)
+        try:
+            values = harvest.values(traces)
+        except RunError as error:
+            raise RunError(
+                f"{error} It was stopped on convergence; if it writes this only at its own end, set "
+                "stop_file, or live = false."
+            ) from error
+        return Outcome(ending, values, {**traces, **stop}, resumable=bool(self._settings.restart))
 
     def _was_cut_off(self, launch: Launch, status: tuple[int, bool] | None) -> bool:
         """Tell the end of an allocation, whose signal may reach the program before us, from a crash."""
@@ -222,7 +230,11 @@ class ProgramRun:
             elif settings.live and self._monitor is not None and (began := time.monotonic()) >= next_look:
                 traces = harvest.live()
                 self._simulated = length_of(traces or {})
-                if traces and (stop := self._monitor.first_stop(traces)):
+                if (
+                    traces
+                    and self._monitor.rule.named <= traces.keys()
+                    and (stop := self._monitor.first_stop(traces))
+                ):
                     if not launch.wait(_LAST_CHANCE if settings.restart else 0):
                         self._stop(launch, "stop")
                     return stop
