@@ -73,8 +73,7 @@ class Harvest:
             self._bugs = self._bugs + 1 if isinstance(error.__cause__, _BUGS) else 0
             if self._bugs > _PATIENCE:
                 raise
-            # A file that is not there yet may be a summary, which comes only once the run has been stopped.
-            return isinstance(error.__cause__, FileNotFoundError) and name not in self._before
+            return self._is_yet_to_come(name, error)
         if series is None:
             return True
         rows = min(map(np.size, series))  # the writer may be between two columns
@@ -96,12 +95,18 @@ class Harvest:
                     table = follower.text.finish(may_be_cut=True)
             traces |= self._from_table(key, table.columns)
         for name, source in self._sources.items():
-            if (
-                source.reader is not None
-                and (series := _as_series(name, self._call(name, source))) is not None
-            ):
-                traces[name] = self._continued(name, *series)
+            try:
+                series = source.reader and _as_series(name, self._call(name, source))
+            except RunError as error:
+                if not self._is_yet_to_come(name, error):
+                    raise
+            else:
+                traces |= {name: self._continued(name, *series)} if series else {}
         return traces
+
+    def _is_yet_to_come(self, name: str, error: RunError) -> bool:
+        """A reader's missing file may be a summary, which is needed only once the run has been stopped."""
+        return isinstance(error.__cause__, FileNotFoundError) and name not in self._before
 
     def values(self, traces: Mapping[str, Trace]) -> dict[str, dict[str, Any]]:
         """Return the outputs that are not among the traces."""

@@ -10,19 +10,16 @@ import functools
 import inspect
 import os
 import sys
-import sysconfig
 import textwrap
 import types
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewruns.campaign.digests import digest
-from fewruns.campaign.python.reference import resolve
+from fewruns.campaign.python.reference import is_users_file, resolve
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[2]))
 _CHANGING_METHODS = {"append", "add", "extend", "update", "setdefault", "insert", "pop", "clear"}
 _DEEPEST = 8
 
@@ -46,7 +43,7 @@ def is_users(thing: Any) -> bool:
     file = getattr(module, "__file__", None)
     if file is None:
         return module is None or module.__name__ == "__main__"
-    return not file.startswith(_LIBRARIES) and not {"site-packages", "dist-packages"} & set(Path(file).parts)
+    return is_users_file(file)
 
 
 class _Walk:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+import sysconfig
 import traceback
 import types
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from typing import Any
 
 from fewruns.campaign.digests import Unchanged, digest
 from fewruns.errors import InputError, did_you_mean
+
+_LIBRARIES = ("<frozen", sysconfig.get_path("stdlib"), str(Path(__file__).parents[2]))
 
 
 class Reference:
@@ -81,18 +84,14 @@ def resolve(function: Callable[..., Any]) -> Callable[..., Any]:
     return function.function if isinstance(function, Reference) else function
 
 
+def is_users_file(file: str) -> bool:
+    """Say whether a source file is the user's own, and not Python's, ours or an installed library's."""
+    return not file.startswith(_LIBRARIES) and not {"site-packages", "dist-packages"} & set(Path(file).parts)
+
+
 def summary(error: BaseException) -> str:
     """Return an exception in one line, with the place that raised it."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if "fewruns" not in Path(frame.filename).parts[-4:]
-    ]
-    frames = [
-        frame
-        for frame in frames
-        if not frame.filename.startswith("<frozen") and "importlib" not in frame.filename
-    ]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users_file(frame.filename)]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return (
         f"{type(error).__name__}: {' '.join(str(error).split())[:300]}".removesuffix(": ").rstrip(".") + place
