@@ -9,17 +9,43 @@ from functions import PROBLEMS
 from harness import row
 
 import fewruns as fr
-from fewruns.cases import ignition
+from fewruns.cases import borehole, elliptic, ignition
+from fewruns.methods.reduction import reduce_output
 from fewruns.surrogates.reduced import narrowed
 
-MIXTURES = {
-    name: fr.read_study(harness.ROOT / "examples" / folder).inputs
-    for name, folder in (("rich", "ignition"), ("lean", "ignition-lean"))
-}
+
+def example(name):
+    return fr.read_study(harness.ROOT / "examples" / name).inputs
+
+
+MIXTURES = {"rich": example("ignition"), "lean": example("ignition-lean")}
 
 
 def reduce(model, inputs, seed=0, **options):
     return fr.Study(model, inputs, method=fr.Reduce(**options), workers=0, seed=seed).run()
+
+
+def published():
+    """what; our figures"""
+    for name, model, runs in (("borehole", borehole.flow, 100), ("elliptic", elliptic.model, 24)):
+        result = fr.Study(model, example(name), method=fr.Sample(runs, surrogate="pce"), workers=0).run()
+        row(
+            f"{name}, total indices", *(f"{each.value:.4f}" for each in result.statistics["y"].total.values())
+        )
+    inputs = example("borehole")
+    runs, x = fr.Study(borehole.flow, inputs, method=fr.Sample(60), workers=0).run().runs, inputs.sample(4096)
+    for tolerance in (0.1, 0.2):
+        found = reduce_output(runs, "y", inputs, "pce", tolerance, "surrogate")[0].surrogate
+        y = borehole.flow(*x.T)
+        row(
+            "borehole: fixed, eps_L2",
+            [*found.fixed],
+            np.linalg.norm(found.predict(x) - y) / np.linalg.norm(y),
+        )
+    row(
+        "elliptic, active", fr.screen(elliptic.model, example("elliptic"), n1=10, tau_screen=0.35)["y"].active
+    )
+    row("ignition delays", *(f"{ignition.delay(np.ones(19), phi):.6f}" for phi in (2.0, 0.5)))
 
 
 def delays(inputs, x):
@@ -41,7 +67,7 @@ def ignite(mixture, options, seed):
 
 def ignition_delay():
     """mixture, method; medians of runs, true and reported eps_L2 in %, active inputs; the leading ones"""
-    paper = {"tolerance": 0.35, "procedure": "paper", "screening": {"tau_screen": 0.15}}
+    paper = {"tolerance": 0.35, "procedure": "paper", "screening": {"tau_screen": 0.15, "s_max": 3}}
     with ProcessPoolExecutor(2) as pool:
         for mixture in MIXTURES:
             for name, options, seeds in (
@@ -135,4 +161,4 @@ def nothing_to_drop():
 
 
 if __name__ == "__main__":
-    harness.main(ignition_delay, convergence, two_hundred, nothing_to_drop)
+    harness.main(published, ignition_delay, convergence, two_hundred, nothing_to_drop)

@@ -38,7 +38,7 @@ def init(
         return (
             print_json({"examples": known})
             if as_json
-            else print("\n".join(f"{name:12}{about}" for name, about in known.items()))
+            else print("\n".join(f"{name:14} {about}" for name, about in known.items()))
         )
     directory = directory or Path(example)
     files = copy_example(example, directory)

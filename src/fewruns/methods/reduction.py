@@ -55,6 +55,8 @@ def reduce_output(
 
     choice, active = fit(_FIRST_SHARE * (tolerance or _USUAL_TOLERANCE), _MOST_WITH_GRADIENTS)
     allowed = _room(float(np.max((choice.inner or choice).surrogate.error)), tolerance)
+    # The first share stays: scores of faint inputs would win back little of it, and spoil the fit.
+    allowed = max(allowed, _FIRST_SHARE * (tolerance or 0.0))
     most = min(len(order), _MOST_EQUATIONS // len(columns[0]))
     if _fewest(most, lambda count: cost(count) <= allowed) != len(active):
         choice, active = fit(allowed, most)

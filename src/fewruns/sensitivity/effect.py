@@ -11,6 +11,7 @@ from fewruns.surrogates.surrogate import Response
 _FALSE_ALARMS = 0.02  # of the permutation test
 _PERMUTATIONS = 499
 _MOST_RUNS = 500  # in the permutation test
+_PLAIN_TREND = 6  # standard errors; chance does not make such a slope, so it needs no permutations
 _FEWEST_RUNS = 12  # without known errors, fewer runs cannot tell noise from a rough response
 _CLEAR = 0.3  # a surrogate whose error is under this has plainly found an effect
 _USELESS = 0.75  # and one whose error is above this has found nothing
@@ -48,6 +49,8 @@ def _has_pattern(z: Array, y: Array) -> bool:
     ranks = (np.searchsorted(np.sort(y), y) + np.searchsorted(np.sort(y), y, side="right")) / (2 * len(y))
     scores = normal_quantile(ranks)
     scores -= scores.mean()
+    if np.any((scores @ z) ** 2 > _PLAIN_TREND**2 * (scores @ scores) * z.var(axis=0) + 1e-9):
+        return True
     shuffled = np.random.default_rng(0).permuted(np.tile(scores, (_PERMUTATIONS, 1)), axis=1)
     trials = np.vstack([scores, shuffled])
     distances, smooth, rough = np.zeros((3, len(z), len(z)))
