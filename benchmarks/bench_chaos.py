@@ -47,10 +47,8 @@ def openturns(x, y, inputs, solver="lars"):
     families = [
         ot.HermiteFactory() if each.kind == "normal" else ot.LegendreFactory() for each in inputs.marginals
     ]
-    runs, fits = (
-        (ot.Sample(np.ascontiguousarray(x)), ot.Sample(y[:, None]), ot.JointDistribution(marginals)),
-        [],
-    )
+    runs = ot.Sample(np.ascontiguousarray(x)), ot.Sample(y[:, None]), ot.JointDistribution(marginals)
+    least, best = np.inf, None
     for norm in (0.5, 0.75, 1.0):
         order = (
             ot.LinearEnumerateFunction(len(inputs))
@@ -71,8 +69,9 @@ def openturns(x, y, inputs, solver="lars"):
                 algorithm = SparseExpansion(*runs, basis, size, "Cholesky")
             algorithm.run()
             errors.append(min(algorithm.getResult().getErrorHistory()))
-            fits.append((errors[-1], algorithm.getResult()))
-    model = min(fits, key=lambda pair: pair[0])[1].getMetaModel()
+            if errors[-1] < least:
+                least, best = errors[-1], algorithm.getResult()
+    model = best.getMetaModel()
     return lambda points: np.asarray(model(np.ascontiguousarray(points)))[:, 0]
 
 
@@ -98,11 +97,13 @@ def contest(noise, case):
     """Return the median error, fit time and prediction time of us, LARS and matching pursuit."""
     inputs, (new, truth), found = PROBLEMS[case[0]][1], validation(case[0]), []
     fr.fit_pce(new[:20, :2], truth[:20]).predict(new[:9, :2])
+    # Matching pursuit on 100 inputs needs over 23 GB.
+    solvers = ("lars",) if noise or len(inputs) > 50 else ("lars", "omp")
     for seed in range(5 if case[1] < 400 and not noise else 3):
         x, y, deviation = design(case, seed, noise)
         fits = [
             partial(fr.fit_pce, x, y, inputs=inputs, sem=deviation or None),
-            *(partial(openturns, x, y, inputs, solver) for solver in ("lars", "omp")[: 1 if noise else 2]),
+            *(partial(openturns, x, y, inputs, solver) for solver in solvers),
         ]
         for fit in fits:
             model, fitting = harness.timed(fit)
@@ -112,13 +113,14 @@ def contest(noise, case):
 
 
 def accuracy():
-    """case; error of fewruns, LARS, matching pursuit; ours over the best; speed-up to fit, to predict"""
+    """case; error of fewruns, LARS, the best peer; ours over that; speed-up to fit, to predict"""
     for cases in (CASES, NEW_CASES):
         ratios = []
         for case in cases:
-            us, lars, pursuit = contest(0, case)
-            ratios.append((us[0] / min(lars[0], pursuit[0]), *lars[1:] / us[1:]))
-            row("{}:{}".format(*case), us[0], lars[0], pursuit[0], *ratios[-1])
+            us, *peers = contest(0, case)
+            best = min(peer[0] for peer in peers)
+            ratios.append((us[0] / best, *peers[0][1:] / us[1:]))
+            row("{}:{}".format(*case), us[0], peers[0][0], best, *ratios[-1])
         row(
             "geometric mean of the error ratio; median speed-ups",
             np.exp(np.log(ratios).mean(axis=0))[0],
