@@ -129,7 +129,10 @@ class Posterior:
         if self._tests:
             residuals, model, noise = np.hstack([test for _, test in self._tests])
             # One refit that was sure and wrong must not stretch the error beyond all that was seen.
-            most = 1.5 * math.sqrt(np.mean(residuals**2) / np.mean(model))
+            # It acts on the unseen degrees too, whose variance the tests do not hold.
+            unseen = (self._fit.terms > _system(self._data).highest).any()
+            variance = max(np.mean(model), np.sum(self._root**2) + self._misfit if unseen else 0.0)
+            most = 1.5 * math.sqrt(np.mean(residuals**2) / variance)
             factor = min(stretch_factor(residuals, model, noise, expected=_EXPECTED), most)
         return _HEAVY_TAILS * max(factor, 0.8)
 
