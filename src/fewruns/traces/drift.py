@@ -13,9 +13,7 @@ from fewruns.traces.spectrum import band, cosine_powers, zero_frequency_level
 _SCORE = 1.5  # standard errors at which a large slope counts as drift
 _CERTAIN_SCORE = 4.0  # and at which any slope does
 _LARGE = 1.16  # a large slope moves the trace by this many deviations
-_JUMP = (
-    10  # a line whose misfit after the cut is this many times the variance there has been fitted to a jump
-)
+_JUMP = 10  # a line that misfits after the cut by this many times the variance there spans a jump
 _GROWTH = 6  # this ratio of late to early fluctuation is an instability that still grows
 _SETTLED = 1e-2  # of its whole range, a trace that has settled moves less than this
 _FEWEST_TO_SETTLE = 24

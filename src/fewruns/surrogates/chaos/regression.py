@@ -97,6 +97,11 @@ class Posterior:
         """Beside known errors, fitted noise is what the terms miss. Without them, a part of it may be."""
         return self._fit.noise * (0.3 if self._data.sem is None else 1.0)
 
+    @property
+    def _whole_variance(self) -> float:
+        """The mean posterior variance under independent inputs, before it is stretched."""
+        return float(np.sum(self._root**2)) + self._misfit
+
     def _test(self, runs: Data) -> Array:
         """Return, for each equation of other runs, its residual and the variances of model and noise."""
         system = System(runs, 0.0, self._data.scale)
@@ -131,7 +136,7 @@ class Posterior:
             # One refit that was sure and wrong must not stretch the error beyond all that was seen.
             # It acts on the unseen degrees too, whose variance the tests do not hold.
             unseen = (self._fit.terms > _system(self._data).highest).any()
-            variance = max(np.mean(model), np.sum(self._root**2) + self._misfit if unseen else 0.0)
+            variance = max(np.mean(model), self._whole_variance if unseen else 0.0)
             most = 1.5 * math.sqrt(np.mean(residuals**2) / variance)
             factor = min(stretch_factor(residuals, model, noise, expected=_EXPECTED), most)
         return _HEAVY_TAILS * max(factor, 0.8)
@@ -143,7 +148,7 @@ class Posterior:
             return 0.0
         if inputs.correlation is not None:
             return float(self.variance(inputs.standardise(inputs.sample(1024))).mean())
-        return self.stretch**2 * (float(np.sum(self._root**2)) + self._misfit)
+        return self.stretch**2 * self._whole_variance
 
     @property
     def noise_variance(self) -> float:
