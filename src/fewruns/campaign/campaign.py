@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -152,6 +152,15 @@ class Campaign:
     def row(self, key: Key) -> Run | None:
         """Return a point's run, if it has ended."""
         return self._rows.get(key)
+
+    def judged(self, keys: Sequence[Key], rules: Sequence[StopRule | None]) -> Runs:
+        """Return the runs of points that have ended, each under the rule that it was asked with."""
+        points = [
+            Point(self._store.points[key], rule or self.rule) for key, rule in zip(keys, rules, strict=True)
+        ]
+        rows = {key: run for key, point in zip(keys, points, strict=True) if (run := point.run(self.inputs))}
+        checked = dict(zip(every := self._rows | rows, table(list(every.values()), self.inputs), strict=True))
+        return Runs(self.inputs.names, [checked[key] for key in keys])
 
     def ask(self, arguments: Mapping[str, Any], rule: StopRule | None = None) -> Key:
         """Do as `submit`, for a point given as the model takes it."""

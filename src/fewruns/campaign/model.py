@@ -96,8 +96,15 @@ class Model(Protocol):
     def retries(self) -> int:
         """How often a failed run is tried again at once."""
 
+    @property
+    def name(self) -> str:
+        """What a run calls, for a reader."""
+
     def check(self, inputs: Inputs) -> None:
         """Refuse inputs that the model does not use, and names that it uses and that are no input."""
+
+    def uses(self, names: Sequence[str]) -> list[str]:
+        """Return those of these names that the model would use as inputs."""
 
     def identity(self) -> dict[str, str]:
         """Return a digest of each part that decides the results."""

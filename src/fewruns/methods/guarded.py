@@ -9,15 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.arrays import Array, as_finite, check_count, check_number
-from fewruns.campaign.engines import Compute
+from fewruns.arrays import Array, check_count, check_number
 from fewruns.campaign.external.program import Program
 from fewruns.campaign.outputs import describe_point
-from fewruns.campaign.points import table
-from fewruns.campaign.python.function import NEEDS_CAP
-from fewruns.campaign.session import Session
-from fewruns.errors import InputError, RunError, listing
-from fewruns.inputs.continuous import Normal
+from fewruns.campaign.runner import Runner
+from fewruns.errors import RunError
 from fewruns.inputs.joint import Inputs
 from fewruns.methods.training import training_data
 from fewruns.runs import Run, Runs
@@ -73,24 +69,22 @@ class Guarded:
         audit_every: int = 50,
         seed: int = 0,
     ) -> None:
-        self._session = Session(model, folder, Compute(workers=0))
-        if self._session.model.traces and (stop is None or stop.max_time is None):
-            raise InputError(NEEDS_CAP)
+        self.runner = Runner(model, stop=stop, folder=folder, seed=seed, workers=0)
         self._tolerance = check_number("tolerance", tolerance, above=0)
-        self._stop, self._seed = stop, check_count("seed", seed, least=0)
         self._audit_every = check_count("audit_every", audit_every)
         self._gap, self._answered, self._caution = min(_FIRST_AUDIT, audit_every), 0, 1.0
-        self._layout: Inputs | None = None
+        self._names: tuple[str, ...] | None = None
         self._rows: dict[bytes, Run] = {}
         self._fitted_to = 0
         self.surrogates: dict[str, Surrogate] = {}
         self.savings = Savings()
         self.last_was_real = False
+        self.last_sem: dict[str, Any] = {}  # the standard errors of the latest answer
 
     @property
     def runs(self) -> Runs:
         """The real runs."""
-        return Runs((), []) if self._layout is None else table(list(self._rows.values()), self._layout)
+        return Runs(self._names or (), list(self._rows.values()))
 
     def __call__(self, **inputs: Any) -> Any:
         x = self._point(inputs)
@@ -111,31 +105,15 @@ class Guarded:
         return answer["y"] if list(answer) == ["y"] else answer
 
     def _point(self, inputs: Mapping[str, Any]) -> Array:
-        values = {name: as_finite(value, name) for name, value in inputs.items()}
-        if self._layout is None:
-            # Only the names and sizes of these stand-ins count.
-            layout = Inputs(
-                {
-                    name: Normal(0, 1, size=value.size if value.ndim else None)
-                    for name, value in values.items()
-                }
-            )
-            self._session.model.check(layout)
-            with (
-                self._session.claimed(layout) as store,
-                self._session.campaign(store, layout, rule=self._stop, seed=self._seed) as campaign,
-            ):
-                self._rows = {run.x.tobytes(): run for run in campaign.runs.usable}
-            self._layout = layout
+        arguments = self.runner.arguments(inputs)
+        if self._names is None:
+            stored = self.runner.stored(arguments)
+            self._names, self._rows = stored.names, {run.x.tobytes(): run for run in stored.usable}
             self._fit()
-        if values.keys() != self._layout.keys() or sum(value.size for value in values.values()) != len(
-            self._layout.names
-        ):
-            raise InputError(f"each call needs the inputs of the first: {listing(self._layout.names)}.")
-        return np.hstack([values[name] for name in self._layout])
+        return np.hstack(list(arguments.values()))
 
     def _sure_answer(self, x: Array) -> dict[str, Any] | None:
-        answer = {}
+        answer, errors = {}, {}
         for name, surrogate in self.surrogates.items():
             first = surrogate.parts[0]
             fixed = np.ptp(first.data.x, axis=0) == 0
@@ -144,33 +122,26 @@ class Guarded:
             low, high = surrogate.interval(x, level=_ONE_DEVIATION)
             if np.any(self._caution * (high[0] - low[0]) / 2 > self._allowed(name)):
                 return None
-            answer[name] = _plain(surrogate.predict(x)[0])
+            answer[name], errors[name] = _plain(surrogate.predict(x)[0]), _plain((high[0] - low[0]) / 2)
+        self.last_sem = errors
         return answer or None
 
     def _allowed(self, name: str) -> Array:
         return np.array([self._tolerance * part.data.scale for part in self.surrogates[name].parts])
 
     def _run(self, x: Array, inputs: Mapping[str, Any]) -> Run:
-        session, layout = self._session, self._layout or Inputs({})
-        arguments = {name: np.asarray(value).tolist() for name, value in inputs.items()}
-        with (
-            session.claimed(layout) as store,
-            session.campaign(store, layout, rule=self._stop, seed=self._seed, retry_failed=True) as campaign,
-        ):
-            key = campaign.ask(arguments)
-            while campaign.pending:
-                campaign.wait()
-            run = campaign.row(key) or Run("", x, "failed")
+        (run,) = self.runner.run([inputs])
         savings = self.savings
         self.savings = replace(
             savings, runs=savings.runs + 1, simulated_time=savings.simulated_time + run.simulated_time
         )
-        self._rows[x.tobytes()] = run = table([*self._rows.values(), run], layout).rows[-1]
+        self._rows[x.tobytes()] = run
         return run
 
     def _outputs(self, run: Run, inputs: Mapping[str, Any]) -> dict[str, Any]:
         if run.status == "failed":
             raise RunError(f"run {run.label} ({describe_point(inputs)}) failed: {run.reason}")
+        self.last_sem = {name: _plain(run.sem.get(name, 0.0)) for name in run.outputs}
         return {name: _plain(value) for name, value in run.outputs.items()}
 
     def _audit(self, answer: Mapping[str, Any], run: Run) -> None:

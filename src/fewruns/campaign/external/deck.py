@@ -13,7 +13,6 @@ from fewruns.campaign.python.identity import code_identity
 from fewruns.campaign.python.reference import summary
 from fewruns.campaign.python.signature import Signature
 from fewruns.errors import InputError, RunError, did_you_mean
-from fewruns.inputs.joint import Inputs
 from fewruns.tables.follower import read_text
 
 _TEMPLATE_SUFFIXES = (".j2", ".jinja", ".template", ".tmpl")
@@ -84,7 +83,7 @@ class Deck:
             if path.is_file() and name not in outputs and "__pycache__" not in path.parts:
                 yield name, path
 
-    def names(self, inputs: Inputs) -> dict[str, set[str]]:
+    def names(self, inputs: Sequence[str]) -> dict[str, set[str]]:
         """Return the names that each part uses."""
         for each in self.filled.values():
             if isinstance(each, Namelist):

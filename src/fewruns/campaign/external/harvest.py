@@ -113,7 +113,8 @@ class Harvest:
         values = {}
         for name, source in self._sources.items():
             if source.reader is not None and name not in traces:
-                values[name] = self._call(name, source)
+                found = self._call(name, source)
+                values[name] = found.get(name, found) if isinstance(found, Mapping) else found
             elif name not in traces:
                 with self._naming([name], self._folder / source.file):
                     values[name] = source.read(self._folder)

@@ -77,6 +77,7 @@ class Program:
             "stop_signal", signal_name, ("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "XCPU", "KILL")
         )
         self.retries = check_count("retries", retries, least=0)
+        self.name = command if isinstance(command, str) else shlex.join(map(str, command))
         self.seeded = False
         self.outputs = list(sources)
         self.traces = any(s.time is not None for s in sources.values()) or (
@@ -110,10 +111,17 @@ class Program:
             else seconds("stop_timeout", stop_timeout),
         )
 
-    def check(self, inputs: Inputs) -> None:
+    def _used(self, names: Sequence[str]) -> dict[str, set[str]]:
         settings = self._settings
-        used = settings.deck.names(inputs) | {"command": settings.command.names}
-        used |= {text.what: set(text.names) for text in settings.environment.values()}
+        used = settings.deck.names(names) | {"command": settings.command.names}
+        return used | {text.what: set(text.names) for text in settings.environment.values()}
+
+    def uses(self, names: Sequence[str]) -> list[str]:
+        everywhere = set().union(*self._used(names).values())
+        return [name for name in names if name in everywhere]
+
+    def check(self, inputs: Inputs) -> None:
+        settings, used = self._settings, self._used(list(inputs))
         everywhere = set().union(*used.values())
         for what, names in (
             used | {"restart": settings.restart.names if settings.restart else set()}

@@ -6,14 +6,14 @@ import inspect
 import math
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fewruns.arrays import check_count
 from fewruns.campaign.model import WORTH_KEEPING, CannotResume, Job, Outcome, length_of, stopped_as
 from fewruns.campaign.outputs import describe_point, plain_outputs
 from fewruns.campaign.python.identity import code_identity
-from fewruns.campaign.python.reference import resolve, summary
+from fewruns.campaign.python.reference import Reference, resolve, summary
 from fewruns.campaign.python.samples import Samples
 from fewruns.campaign.python.signature import Signature
 from fewruns.campaign.record import LOGS, OWN, STDERR
@@ -51,6 +51,8 @@ class PythonModel:
         self.outputs = None
         self._has_folder = "folder" in self._signature.names
         target = resolve(function)
+        module = getattr(target, "__module__", None)
+        self.name = function.name if isinstance(function, Reference) else f"{module}:{self._signature.name}"
         self.traces = (
             True
             if inspect.isgeneratorfunction(target) or inspect.isgeneratorfunction(type(target).__call__)
@@ -59,6 +61,9 @@ class PythonModel:
 
     def check(self, inputs: Inputs) -> None:
         self._signature.check(inputs, takes_all=True)
+
+    def uses(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if self._signature.takes_any or name in self._signature.names]
 
     def identity(self) -> dict[str, str]:
         return code_identity(self.function, "the function")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ class Signature:
             if p.default is p.empty and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
         ]
 
-    def check(self, inputs: Mapping[str, Any], *, takes_all: bool) -> None:
+    def check(self, inputs: Collection[str], *, takes_all: bool) -> None:
         """Refuse a parameter that is no input and, with `takes_all`, an input that is no parameter."""
         for name in inputs if takes_all and not self.takes_any else ():
             if name not in self.names:

@@ -5,7 +5,7 @@ Its damping is tuned, and it does not predict a tokamak.
 """
 
 from fewruns.tokamak.turbulence.equations import Plasma
-from fewruns.tokamak.turbulence.flux_tube import heat_flux
+from fewruns.tokamak.turbulence.flux_tube import heat_flux, tube_flux
 from fewruns.tokamak.turbulence.simulation import Turbulence
 
-__all__ = ["Plasma", "Turbulence", "heat_flux"]
+__all__ = ["Plasma", "Turbulence", "heat_flux", "tube_flux"]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Generator
+from typing import Any
 
 import numpy as np
 
@@ -21,13 +21,16 @@ CHARGE = 1.602177e-19
 
 INTERVAL = 0.25  # between samples, in R/c_s
 _SAMPLES_A_YIELD = 8
+FAINT = 0.02  # gyro-Bohm units: a smaller flux is still that of the initial noise
+# Between these times, the noise's decay can hide a slow growth. A stop rule would take that for a plateau.
+_LULL = (8.0, 100.0)
 
 
-def gyro_bohm_flux(Te: float) -> float:
+def gyro_bohm_flux(Te: Any, ne: Any = DENSITY, R: Any = MAJOR_RADIUS, B: Any = MAGNETIC_FIELD) -> Any:
     """Return n Te c_s (ρ_s/R)² in kW/m², for Te in eV."""
-    sound_speed = math.sqrt(Te * CHARGE / ION_MASS)
-    gyroradius = ION_MASS * sound_speed / (CHARGE * MAGNETIC_FIELD)
-    return DENSITY * Te * CHARGE * sound_speed * (gyroradius / MAJOR_RADIUS) ** 2 / 1e3
+    sound_speed = np.sqrt(Te * CHARGE / ION_MASS)
+    gyroradius = ION_MASS * sound_speed / (CHARGE * B)
+    return ne * Te * CHARGE * sound_speed * (gyroradius / R) ** 2 / 1e3
 
 
 def heat_flux(
@@ -46,4 +49,19 @@ def heat_flux(
         for first in itertools.count(1, _SAMPLES_A_YIELD):
             ions, electrons = unit * tube.run(_SAMPLES_A_YIELD, INTERVAL).T
             yield {"time": INTERVAL * (first + np.arange(_SAMPLES_A_YIELD)), "Qi": ions, "Qe": electrons}
+    return {"Qi": 0.0, "Qe": 0.0}
+
+
+def tube_flux(
+    Te: float, Ti: float, dTe: float, dTi: float, ne: float, R: float, B: float, seed: int = 0
+) -> Generator[dict[str, Array], None, dict[str, float]]:
+    """Do as `heat_flux`, at any density `ne` in m⁻³, major radius `R` in m and field `B` in T."""
+    stretch, factor = R / MAJOR_RADIUS, gyro_bohm_flux(1.0, ne, R, B) / gyro_bohm_flux(1.0)
+    held: list[dict[str, Array]] = []
+    for samples in heat_flux(Te, Ti, stretch * dTe, stretch * dTi, seed):
+        held.append(samples)
+        if samples["Qi"][-1] > FAINT * gyro_bohm_flux(Te) or not _LULL[0] < samples["time"][-1] < _LULL[1]:
+            time, ions, electrons = (np.concatenate([each[name] for each in held]) for name in samples)
+            yield {"time": time, "Qi": factor * ions, "Qe": factor * electrons}
+            held = []
     return {"Qi": 0.0, "Qe": 0.0}

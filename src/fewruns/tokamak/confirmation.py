@@ -1,0 +1,120 @@
+"""What real runs say of a candidate steady state.
+
+A surrogate can be sure and wrong. So near the answer it gives only slopes: the level of each tube's flux,
+and the error of that, come from the real runs there.
+
+The flux may jump at the threshold, from nothing to more than the target. Then no gradient gives the target:
+the tube stays at the threshold, and bursts carry the heat. Such a tube is confirmed by a stable run just
+below it and a run just above it that carries enough.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.tokamak.components.flux_map import FluxMap
+from fewruns.tokamak.components.guarded import MARGIN, SHARP
+from fewruns.tokamak.matching import scale_of
+from fewruns.tokamak.tubes import Fluxes, Tubes
+
+_NEAR = 0.05  # in each feature: a run this near speaks for a tube …
+_NEAR_TE = 0.1  # … if the log of its temperature is this near too
+_SLOPE_ERROR = 0.3  # of the change that the surrogate predicts from a run to the answer
+_STEEP = 4.0  # the weight of the distance from the threshold, against the level's mismatch
+_EXACT = 1e-3  # the least relative error of a run
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The real runs near each tube. `weights` (n, runs) pool them, and are zero where a tube has none."""
+
+    known: FluxMap
+    tubes: Tubes
+    weights: Array
+    excess: Array
+    doubt: Array
+    stable_nearby: Array
+
+    @classmethod
+    def gather(cls, known: FluxMap, tubes: Tubes, placed: Tubes, first: int) -> Evidence:
+        """Use the runs from the `first` on. `placed` are the tubes, moved clear of the threshold."""
+        x = known.variables.features(tubes)
+        alike = (np.abs(np.log(tubes.Te[:, None] / known.tubes.Te)) < _NEAR_TE) & (
+            np.arange(len(known.x)) >= first
+        )
+        near = alike & known.measured & (known.distances(known.variables.features(placed)) < _NEAR)
+        weights = near / np.maximum(known.level_sem, _EXACT) ** 2
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        stable = alike & known.stable & (known.distances(x) < _NEAR + MARGIN)
+        below = known.threshold.excess(known.x)[0] > -4 * SHARP
+        return cls(known, tubes, weights, *known.threshold.excess(x), (stable & below).any(axis=1))
+
+    @property
+    def has_runs(self) -> Array:
+        """Whether each tube has a run near it."""
+        return np.asarray(self.weights.any(axis=1))
+
+    @property
+    def marginal(self) -> Array:
+        """Whether each tube is nearer to the threshold than runs are made."""
+        return np.asarray(self.excess < MARGIN / 2)
+
+    @cached_property
+    def offsets(self) -> Array:
+        """What the runs add to the surrogate's level and split, (2, n)."""
+        return np.asarray((self.known.y - self.known.predict(self.known.x)) @ self.weights.T)
+
+    @property
+    def fluxes(self) -> Fluxes:
+        """The runs' pooled fluxes, at each tube's own gyro-Bohm unit; the surrogate's where there is no run."""
+        known, predicted = self.known, self.known(self.tubes)
+        weights = self.weights * np.divide.outer(
+            known.variables.unit(self.tubes), known.variables.unit(known.tubes)
+        )
+        heat, sem = known.fluxes.heat @ weights.T, np.sqrt(known.fluxes.sem**2 @ weights.T**2)
+        real = self.has_runs
+        return Fluxes(
+            np.where(real, heat, predicted.heat), np.where(real, sem, predicted.sem), real, predicted.outside
+        )
+
+    def states(self, targets: Array, tolerance: float) -> list[str]:
+        """Return for each tube "matched", "threshold" or "unconfirmed"."""
+        fluxes, total = self.fluxes, targets.sum(axis=0)
+        slack = np.maximum(tolerance * scale_of(targets), 2 * fluxes.sem)
+        precise = fluxes.sem.sum(axis=0) <= 0.7 * tolerance * total
+        matched = self.has_runs & precise & (np.abs(fluxes.heat - targets) <= slack).all(axis=0)
+        enough = self.has_runs & (fluxes.heat + slack >= targets).all(axis=0)
+        bracketed = enough & self.stable_nearby & (self.doubt < 2 * SHARP) & (self.excess > -2 * SHARP)
+        marginal = np.where(bracketed, "threshold", "unconfirmed")
+        return list(np.where(self.marginal, marginal, np.where(matched, "matched", "unconfirmed")).tolist())
+
+    def errors(self) -> Array:
+        """Return the standard errors of what `conditions` gives, (2, n)."""
+        known, weights, x = self.known, self.weights, self.known.variables.features(self.tubes)
+        moved = _SLOPE_ERROR * (known.predict(x) - known.predict(known.x) @ weights.T)
+        own = np.array([known.level_sem, np.full(len(known.x), known.split_noise)])
+        errors = np.where(self.has_runs, np.sqrt(own**2 @ weights.T**2 + moved**2), known.errors(x))
+        # Without a jump, the answer could lie anywhere up to the run above the threshold.
+        errors[0] = np.where(self.marginal, np.hypot(self.doubt, MARGIN / 2), errors[0])
+        return errors
+
+    def mismatch(self, tubes: Tubes, targets: Array) -> Array:
+        """Vanish where the flux is the target, or where it would be larger and the tube is at the threshold."""
+        (level, split), excess = self._residuals(tubes, targets)
+        return np.array([np.minimum(level, _STEEP * excess), split])
+
+    def conditions(self, tubes: Tubes, targets: Array) -> Array:
+        """Return what pins each tube down: its level or its distance from the threshold, and its split."""
+        (level, split), excess = self._residuals(tubes, targets)
+        return np.array([np.where(np.resize(self.marginal, len(tubes)), excess, level), split])
+
+    def _residuals(self, tubes: Tubes, targets: Array) -> tuple[Array, Array]:
+        known, x = self.known, self.known.variables.features(tubes)
+        offsets = np.tile(self.offsets, len(tubes) // len(self.tubes))
+        return known.predict(x) + offsets - known.variables.responses(tubes, targets), known.threshold.excess(
+            x
+        )[0]
