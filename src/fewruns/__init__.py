@@ -27,6 +27,7 @@ _HOMES = {
     "sensitivity.statistics": "Statistics",
     "sensitivity.propagation": "propagate",
     "campaign.outputs": "Output",
+    "campaign.runner": "Runner",
     "campaign.external.program": "Program",
     "campaign.external.sources": "Source",
     "methods.fixed": "Quadrature Sample",
@@ -38,8 +39,11 @@ _HOMES = {
     "sensitivity.screening": "Reduction Screening",
     "study.screening": "screen",
     "result": "Result",
+    "report.page": "write_report",
+    "report.plots": "plot_cut plot_density plot_error plot_history plot_indices plot_profile "
+    "plot_profile_indices plot_screening plot_screening_history plot_trace plot_validation",
     "study.study": "Study",
-    "study.file": "read_study",
+    "study.file": "read_result read_study",
     "study.table": "fit",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

@@ -3,6 +3,7 @@
 from fewruns.campaign.external.program import Program as Program
 from fewruns.campaign.external.sources import Source as Source
 from fewruns.campaign.outputs import Output as Output
+from fewruns.campaign.runner import Runner as Runner
 from fewruns.errors import FewrunsError as FewrunsError
 from fewruns.errors import InputError as InputError
 from fewruns.errors import RunError as RunError
@@ -24,6 +25,18 @@ from fewruns.methods.fixed import Sample as Sample
 from fewruns.methods.guarded import Guarded as Guarded
 from fewruns.methods.reduce import Reduce as Reduce
 from fewruns.methods.suggestion import suggest as suggest
+from fewruns.report.page import write_report as write_report
+from fewruns.report.plots import plot_cut as plot_cut
+from fewruns.report.plots import plot_density as plot_density
+from fewruns.report.plots import plot_error as plot_error
+from fewruns.report.plots import plot_history as plot_history
+from fewruns.report.plots import plot_indices as plot_indices
+from fewruns.report.plots import plot_profile as plot_profile
+from fewruns.report.plots import plot_profile_indices as plot_profile_indices
+from fewruns.report.plots import plot_screening as plot_screening
+from fewruns.report.plots import plot_screening_history as plot_screening_history
+from fewruns.report.plots import plot_trace as plot_trace
+from fewruns.report.plots import plot_validation as plot_validation
 from fewruns.result import Result as Result
 from fewruns.runs import Runs as Runs
 from fewruns.sensitivity.derivatives import poincare_constant as poincare_constant
@@ -32,6 +45,7 @@ from fewruns.sensitivity.quantity import Quantity as Quantity
 from fewruns.sensitivity.screening import Reduction as Reduction
 from fewruns.sensitivity.screening import Screening as Screening
 from fewruns.sensitivity.statistics import Statistics as Statistics
+from fewruns.study.file import read_result as read_result
 from fewruns.study.file import read_study as read_study
 from fewruns.study.screening import screen as screen
 from fewruns.study.study import Study as Study

@@ -70,6 +70,13 @@ class Runs:
         )
 
     @property
+    def summary(self) -> str:
+        """How many runs there are, and what they cost, in words."""
+        counts = ", ".join(f"{count} {status}" for status, count in self.counts.items() if count)
+        cost = f"; simulated time {self.simulated_time:,.6g}" if self.simulated_time else ""
+        return f"{len(self)} runs{counts and f' ({counts})'}{cost}"
+
+    @property
     def counts(self) -> dict[str, int]:
         """How many runs are "ok", "unconverged" and "failed"."""
         return {status: sum(run.status == status for run in self) for status in STATUSES}
@@ -143,3 +150,7 @@ class Runs:
         import pandas as pd
 
         return pd.DataFrame(self.columns())
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(index=False, max_rows=20, max_cols=16, border=0, na_rep="")
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{self.summary}</p>{table}</div>'

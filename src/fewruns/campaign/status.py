@@ -16,7 +16,7 @@ from fewruns.campaign.lease import Lease
 from fewruns.campaign.points import Point, table
 from fewruns.campaign.store import Replica, Store
 from fewruns.inputs.joint import Inputs
-from fewruns.runs import Run
+from fewruns.runs import Run, Runs
 from fewruns.traces.stop import StopRule
 
 
@@ -54,12 +54,17 @@ class Preview:
     files: Mapping[str, str]
 
 
-def status_of(store: Store, inputs: Inputs, rule: StopRule | None, planned: int | None) -> Status:
-    """Read a store."""
+def ended_runs(store: Store, inputs: Inputs, rule: StopRule | None) -> Runs:
+    """Load a store, and return the runs that have ended."""
     store.load()
     store.check_inputs(list(inputs.names))
     ended = (Point(replicas, rule).run(inputs) for replicas in store.points.values())
-    rows = {run.label: run for run in table([run for run in ended if run is not None], inputs)}
+    return table([run for run in ended if run is not None], inputs)
+
+
+def status_of(store: Store, inputs: Inputs, rule: StopRule | None, planned: int | None) -> Status:
+    """Read a store."""
+    rows = {run.label: run for run in ended_runs(store, inputs, rule)}
     driver = store.lease.holder(patient=False)
     states = [_state(replicas, rows.get(replicas[0].folder.path.name)) for replicas in store.points.values()]
     return Status(

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from fewruns import __version__
-from fewruns.cli import studies, surrogates, traces
+from fewruns.cli import studies, surrogates, tokamak, traces
 from fewruns.cli.conventions import BAD_INPUT, INTERRUPTED, UNFINISHED, fail
 from fewruns.errors import FewrunsError, Unfinished
 
@@ -25,11 +25,13 @@ for command in (
     studies.init,
     studies.run,
     studies.status,
+    studies.report,
     traces.trace,
     traces.watch,
     surrogates.fit,
     surrogates.predict,
     surrogates.suggest,
+    tokamak.tokamak,
 ):
     app.command()(command)
 app.command("import")(studies.import_runs)

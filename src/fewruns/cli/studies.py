@@ -101,6 +101,30 @@ def status(study: StudyFile, folder: Folder = None, as_json: Json = False) -> No
     return print_json(asdict(found)) if as_json else print_status(found, console())
 
 
+def report(
+    study: Annotated[
+        Path,
+        typer.Argument(metavar="STUDY", help="A study file, its folder, or a folder with a result.json."),
+    ],
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Write report.html from the runs so far, also while the study runs."""
+    from fewruns.report.console import console, say
+    from fewruns.report.documents import result_document
+    from fewruns.report.page import write_report
+    from fewruns.study.file import read_result
+
+    with contextlib.redirect_stdout(sys.stderr):
+        result = read_result(study, folder=folder)
+    path = write_report(result)
+    for warning in result.warnings:
+        say(console(stderr=True), warning, "yellow")
+    if as_json:
+        return print_json({"report": path, "finished": result.finished, **result_document(result)})
+    return say(console(), f"Wrote {path}")
+
+
 def import_runs(
     study: StudyFile,
     table: Annotated[

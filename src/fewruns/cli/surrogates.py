@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from fewruns.cli.conventions import Errors, Json, Outputs, Where, conditions, finish, names, print_json
+from fewruns.errors import InputError
 
 Saved = Annotated[
     Path, typer.Argument(metavar="SURROGATE", help="An .npz file from the surrogates of a results folder.")
@@ -19,22 +20,28 @@ def fit(
     sem: Errors = None,
     where: Where = None,
     study: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Take the inputs' distributions from this study file.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Take the inputs' distributions, and units, from this study file."),
     ] = None,
     surrogate: Annotated[str, typer.Option(metavar="KIND", help="auto, gp, pce, lars or paper.")] = "auto",
     folder: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save the surrogates and the result here.")
     ] = None,
+    report: Annotated[bool, typer.Option("--report", help="Also write report.html into --folder.")] = False,
     as_json: Json = False,
 ) -> None:
     """Get a surrogate and sensitivities from runs that exist."""
     from fewruns.study.table import fit as fit_table
 
+    if report and folder is None:
+        raise InputError("--report needs a folder to write report.html into. Add --folder DIR.")
     chosen: Any = names(inputs)
+    labels: dict[str, Any] = {}
     if study is not None:
-        from fewruns.study.file import read_inputs
+        from fewruns.study.file import read_inputs, read_labels
 
         chosen = read_inputs(study, names(inputs))
+        labels = read_labels(study, [*chosen, *names(output)])
     result = fit_table(
         table,
         chosen,
@@ -43,7 +50,12 @@ def fit(
         where=conditions(where),
         surrogate=surrogate,
         folder=folder,
+        **labels,
     )
+    if report:
+        from fewruns.study.reporting import with_report
+
+        result = with_report(result)
     finish(result, as_json)
 
 

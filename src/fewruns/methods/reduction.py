@@ -118,7 +118,7 @@ def wrapped(choice: Choice, inputs: Inputs, active: Sequence[str], lost: Sequenc
 
 
 def _screening(measures: DerivativeMeasures, active: Sequence[str], source: str, points: int) -> Screening:
-    return Screening(measures, tuple(active), source, True, (Round(points, measures.ranking, None),))
+    return Screening(measures, tuple(active), source, True, (Round.of(points, measures),))
 
 
 def describe(choice: Choice, screening: Screening, full_space: Array) -> Reduction:

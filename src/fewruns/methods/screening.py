@@ -124,7 +124,7 @@ class Screen:
         self, before: Screening | None, inputs: Inputs, now: DerivativeMeasures, count: int, source: str
     ) -> Screening:
         active = self.active(inputs, now)
-        found = Screening(now, active, source, False, (Round(count, now.ranking, None),))
+        found = Screening(now, active, source, False, (Round.of(count, now),))
         if before is None:
             return found
         found, stands = found.after(before), set(active) == set(before.active)
@@ -132,7 +132,7 @@ class Screen:
             old, new = (
                 np.array([each.value for each in measures.mu.values()]) for measures in (before.measures, now)
             )
-            last = Round(count, now.ranking, float(np.max(np.abs(new - old) / (old + 1e-300))))
+            last = Round.of(count, now, float(np.max(np.abs(new - old) / (old + 1e-300))))
             found, stands = replace(found, history=(*before.history, last)), now.ranking == before.ranking
         return replace(found, converged=stands and (found.history[-1].delta or 0) <= self.tau)
 

@@ -24,9 +24,14 @@ def console(*, stderr: bool = False) -> Console:
     )
 
 
+def printable(words: str) -> str:
+    """Return text without control characters, but for tabs and the ends of lines."""
+    return _CONTROL.sub("?", words)
+
+
 def text(words: object, style: str = "") -> Text:
-    """Return text without control characters."""
-    return Text(_CONTROL.sub("?", str(words)), style=style)
+    """Return text that is neither markup nor a command to the terminal."""
+    return Text(printable(str(words)), style=style)
 
 
 def say(target: Console, words: object, style: str = "") -> None:

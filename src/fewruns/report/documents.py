@@ -47,7 +47,7 @@ def surrogate_paths(outputs: Iterable[str]) -> dict[str, str]:
 
 def result_document(result: Result) -> dict[str, Any]:
     """Return a study's result."""
-    paths = surrogate_paths(result.choices) if result.folder else {}
+    paths = surrogate_paths(result.choices) if result.folder and result.finished else {}
     failed = [run for run in result.runs if run.status == "failed"]
     return {
         "runs": result.runs.counts,
@@ -65,6 +65,8 @@ def result_document(result: Result) -> dict[str, Any]:
         ],
         "notes": result.notes,
         "warnings": result.warnings,
+        "setup": {key: getattr(result.setup, key) for key in ("seed", "tolerance", "facts")},
+        "labels": vars(result.labels),
     }
 
 

@@ -1,4 +1,7 @@
-"""Figures. Each draws on a Matplotlib axes and returns it."""
+"""Figures for a paper. Each draws on a Matplotlib axes, by default the current one, and returns it.
+
+Colours, fonts and sizes follow the Matplotlib style in force. `output` may be left out if there is only one.
+"""
 
 from __future__ import annotations
 
@@ -6,42 +9,41 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from fewruns.arrays import Array
-from fewruns.errors import InputError, check_choice
-from fewruns.report.traces import TraceFinding
-from fewruns.traces.estimate import MeanEstimate
+from fewruns.arrays import check_count
+from fewruns.errors import InputError, check_choice, listing
+from fewruns.report.axes import draw, literal
+from fewruns.report.charts import fit, spread
+from fewruns.report.charts.traces import HISTORIES, history_chart, trace_chart
+from fewruns.result import Labels, Result
+from fewruns.sensitivity.screening import Screening
+from fewruns.sensitivity.statistics import INDEX_NAMES, Statistics
+from fewruns.surrogates.surrogate import Surrogate
+from fewruns.surrogates.validation import Validation
 from fewruns.traces.mean import estimate_mean, mean_history
 from fewruns.traces.timeline import clean
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from fewruns.report.traces import TraceFinding
+    from fewruns.traces.estimate import MeanEstimate
+
 _MOST_POINTS = 4000
 _MOST_ROWS = 24
-_HISTORIES = {"mean": "mean", "sem": "standard error", "autocorrelation_time": "correlation time"}
 
 
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt
-
-    return plt.gca()
-
-
-def _literal(text: str) -> str:
-    return text.replace("$", r"\$")
-
-
-def _envelope(time: Array, values: Array) -> tuple[Array, Array]:
-    """Thin a long trace to its extremes in each stretch, which looks the same."""
-    if len(values) <= _MOST_POINTS:
-        return time, values
-    starts = np.linspace(0, len(values), _MOST_POINTS // 2, endpoint=False).astype(int)
-    extremes = np.column_stack([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)])
-    return np.repeat(time[starts], 2), extremes.ravel()
+def _name(result: Result, output: str | None) -> str:
+    if not isinstance(result, Result):
+        raise InputError(
+            f"this figure is drawn from the result of a study or a fit, not from {result!r:.60}."
+        )
+    if output is None and len(result.statistics) != 1:
+        raise InputError(
+            f"name one of the result's outputs: {listing(result.statistics) or 'it has none yet'}."
+        )
+    output = next(iter(result.statistics)) if output is None else output
+    check_choice("the output", output, result.statistics)
+    return output
 
 
 def plot_trace(
@@ -53,22 +55,9 @@ def plot_trace(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a trace with its ramp-up in grey, and its mean with the interval."""
-    trace, ax = clean(values, time), _axes(ax)
+    trace = clean(values, time)
     estimate = estimate or estimate_mean(trace.values, trace.time)
-    clock = np.arange(len(trace)) if trace.time is None else trace.time
-    first = trace.row_at(estimate.start)
-    ax.plot(*_envelope(clock[: first + 1], trace.values[: first + 1]), color="0.65", linewidth=0.8)
-    ax.plot(*_envelope(clock[first:], trace.values[first:]), linewidth=0.8)
-    span = [estimate.start, clock[-1]]
-    ax.fill_between(span, *estimate.interval, color="black", alpha=0.2, linewidth=0, zorder=3)
-    ax.plot(span, [estimate.mean] * 2, color="black", linewidth=1.2)
-    # A spike in the ramp-up must not flatten all that follows.
-    low, high = np.quantile(trace.values, [0.002, 0.998])
-    low, high = min(low, trace.values[first:].min()), max(high, trace.values[first:].max())
-    if np.ptp(trace.values) > 3 * (high - low) > 0:
-        ax.set_ylim(low - 0.2 * (high - low), high + 0.2 * (high - low))
-    ax.set(xlabel="sample" if trace.time is None else "time", ylabel=_literal(label))
-    return ax
+    return draw(trace_chart(trace, estimate, label, "time", _MOST_POINTS), ax, legend=False)
 
 
 def plot_history(history: Sequence[MeanEstimate], quantity: str = "mean", *, ax: Axes | None = None) -> Axes:
@@ -76,25 +65,117 @@ def plot_history(history: Sequence[MeanEstimate], quantity: str = "mean", *, ax:
 
     Open markers show where the trace was too short or drifting.
     """
-    check_choice("quantity", quantity, _HISTORIES)
-    ax = _axes(ax)
-    lengths, values, low, high = (
-        np.array([(e.length, getattr(e, quantity), *e.interval) for e in history]).reshape(-1, 4).T
+    return draw(history_chart(history, quantity), ax)
+
+
+def plot_indices(
+    result: Result | Statistics,
+    output: str | None = None,
+    *,
+    most: int = spread.MOST_BARS,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the Sobol indices of the `most` important inputs, or Shapley effects if they are correlated."""
+    statistics = result if isinstance(result, Statistics) else result.statistics[_name(result, output)]
+    return draw(spread.indices_chart(statistics, check_count("most", most)), ax)
+
+
+def plot_density(result: Result | Statistics, output: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the density of the mean response with its interval, and that of a reduced surrogate."""
+    if isinstance(result, Statistics):
+        return draw(spread.density_chart(result, output or "output", None), ax)
+    name = _name(result, output)
+    return draw(
+        spread.density_chart(result.statistics[name], result.labels.of(name), result.reductions.get(name)), ax
     )
-    sound = np.array([each.status == "stationary" for each in history], bool)
-    (line,) = ax.plot(lengths, values, "o-", markersize=3.5, linewidth=1, markerfacecolor="white")
-    ax.plot(lengths[sound], values[sound], "o", markersize=3.5, color=line.get_color())
-    if quantity == "mean":
-        ax.fill_between(lengths, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-        if len(history) and 0 < (width := high[-1] - low[-1]) < np.inf:
-            ax.set_ylim(
-                max(low.min(), low[-1] - 3 * width) - 0.1 * width,
-                min(high.max(), high[-1] + 3 * width) + 0.1 * width,
-            )
-    elif len(values) and (values > 0).all():
-        ax.set_yscale("log")
-    ax.set(xlabel="length of the run", ylabel=_HISTORIES[quantity])
-    return ax
+
+
+def plot_cut(
+    result: Result | Surrogate,
+    output: str | None = None,
+    *,
+    along: str,
+    point: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the response `along` one input, the others at their medians, and the nearest runs with error bars.
+
+    A vector output is cut at one `point`, by default where it spreads most.
+    """
+    if isinstance(result, Surrogate):
+        return draw(fit.cut_chart(result, along, point, output or "output", Labels()), ax)
+    name = _name(result, output)
+    return draw(fit.cut_chart(result.choices[name].whole.surrogate, along, point, name, result.labels), ax)
+
+
+def plot_validation(
+    result: Result | Validation, output: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw predictions of held-out runs, with their intervals, against what those runs gave."""
+    if isinstance(result, Validation):
+        return draw(fit.validation_chart(result, output or ""), ax)
+    name = _name(result, output)
+    if (scores := result.choices[name].held_out) is None:
+        raise InputError(
+            f"no runs of {name} were held out: a projection needs its whole grid, and other fits 8 runs. "
+            "Score the surrogate on other runs with validate, and plot what that returns."
+        )
+    return draw(fit.validation_chart(scores, result.labels.of(name)), ax)
+
+
+def plot_error(result: Result, output: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the surrogate's error against the cost, by fitting again to the first runs."""
+    return draw(fit.error_chart(result, _name(result, output)), ax)
+
+
+def plot_profile(result: Result, output: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw a vector output's mean with its interval, in bands that hold 50% and 95% of the responses."""
+    return draw(spread.profile_chart(result, _name(result, output)), ax)
+
+
+def plot_profile_indices(
+    result: Result,
+    output: str | None = None,
+    *,
+    kind: str | None = None,
+    most: int = spread.MOST_LINES,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the "first", "total" or "shapley" indices along a vector output; by default the total ones."""
+    check_choice("kind", kind or "total", INDEX_NAMES)
+    return draw(
+        spread.profile_indices_chart(result, _name(result, output), kind, check_count("most", most)), ax
+    )
+
+
+def _screening(result: Result | Screening, output: str | None) -> Screening:
+    if isinstance(result, Screening):
+        return result
+    if (name := _name(result, output)) not in result.reductions:
+        raise InputError(f"{name} was not screened. Use the method Reduce, or plot what screen returns.")
+    return result.reductions[name].screening
+
+
+def plot_screening(
+    result: Result | Screening,
+    output: str | None = None,
+    *,
+    most: int = 2 * spread.MOST_BARS,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the screening metrics of Vohra et al. with their intervals, the fixed inputs in grey."""
+    return draw(spread.screening_chart(_screening(result, output), check_count("most", most)), ax)
+
+
+def plot_screening_history(
+    result: Result | Screening,
+    output: str | None = None,
+    *,
+    most: int = spread.MOST_LINES,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the largest screening metrics after each round."""
+    return draw(spread.screening_history_chart(_screening(result, output), check_count("most", most)), ax)
 
 
 def save_trace_plots(
@@ -117,12 +198,12 @@ def save_trace_plots(
         for trace, estimate in finding.replicas:
             plot_trace(trace.values, trace.time, estimate=estimate, label=finding.column, ax=axes[0])
             history = mean_history(trace.values, trace.time, start=start, method=method)
-            for ax, quantity in zip(axes[1:], _HISTORIES, strict=True):
+            for ax, quantity in zip(axes[1:], HISTORIES, strict=True):
                 plot_history(history, quantity, ax=ax)
         found = finding.estimate
         title = (
             f"{Path(finding.file).name[-40:]}: {found.mean:.5g} ± {found.sem:.2g}, "
             f"{found.status.replace('_', ' ')}"
         )
-        axes[0].set_title(_literal(title), loc="left", fontsize="medium")
+        axes[0].set_title(literal(title), loc="left", fontsize="medium")
     figure.savefig(path, dpi=120)

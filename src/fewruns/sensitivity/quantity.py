@@ -38,6 +38,13 @@ class Quantity:
         value, low, high = self.texts()
         return f"{value} ({low} to {high})"
 
+    def _repr_html_(self) -> str:
+        return f"<p>{self}</p>"
+
+    def at(self, point: int) -> Quantity:
+        """Return one point of a vector."""
+        return Quantity(*(float(each[point]) for each in vars(self).values()))
+
     def texts(self) -> list[str]:
         """Return a single value and its limits as text, with the digits that the interval warrants."""
         size, half = max(abs(self.low), abs(self.high)), (self.high - self.low) / 2

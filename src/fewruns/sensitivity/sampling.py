@@ -161,8 +161,12 @@ class MonteCarlo:
     def total(self, sets: Array) -> Array:
         return np.column_stack([self._swap(members)[:, 1] for members in sets])
 
+    @cached_property
+    def _shapley(self) -> Array:
+        return self._integrate(_Evaluations.shapley)
+
     def shapley(self) -> Array:
-        shares = self._integrate(_Evaluations.shapley)
+        shares = self._shapley
         whole = shares.sum(axis=1)
         return np.asarray(
             shares * np.divide(self.variance, whole, out=np.zeros_like(whole), where=whole > 0)[:, None]

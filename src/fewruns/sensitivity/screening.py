@@ -10,15 +10,22 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.sensitivity.derivatives import DerivativeMeasures
+from fewruns.sensitivity.quantity import Quantity
 
 
 @dataclass(frozen=True)
 class Round:
-    """The ranking after so many gradient `points`, and the change `delta` from the round before."""
+    """The ranking and `metric` after so many gradient `points`, and the change `delta` in that round."""
 
     points: int
     ranking: tuple[str, ...]
     delta: float | None
+    metric: Mapping[str, float] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, points: int, measures: DerivativeMeasures, delta: float | None = None) -> Round:
+        """Return the round that ended with these measures."""
+        return cls(points, measures.ranking, delta, {name: q.value for name, q in measures.metric.items()})
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,6 +63,20 @@ class Screening:
         """Return plain data."""
         own = asdict(self)
         return {**own.pop("measures"), **own, "ranking": self.ranking}
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Screening:
+        """Undo `to_dict`, and JSON's None for what is not finite."""
+
+        def named(kind: str) -> dict[str, Quantity]:
+            return {
+                name: Quantity(*(np.inf if number is None else number for number in each.values()))
+                for name, each in content[kind].items()
+            }
+
+        measures = DerivativeMeasures(named("mu"), named("bound"), named("metric"))
+        history = tuple(Round(**each | {"ranking": tuple(each["ranking"])}) for each in content["history"])
+        return cls(measures, tuple(content["active"]), content["source"], content["converged"], history)
 
 
 @dataclass(frozen=True, eq=False)

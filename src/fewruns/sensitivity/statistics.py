@@ -14,8 +14,14 @@ from fewruns.arrays import Array, as_finite
 from fewruns.errors import InputError
 from fewruns.sensitivity.analysis import Analysis
 from fewruns.sensitivity.quantity import Quantity, summarise
+from fewruns.tables.display import html_table, html_text
 
+INDEX_NAMES = {"first": "first-order", "total": "total", "shapley": "Shapley effect"}
+MOMENT_NAMES = {"mean": "mean", "std": "deviation", "cv": "CV", "uaf": "amplification (UAF)"}
 _MOST_INTERACTING = 10
+_MOST_SHOWN = 12  # inputs in a table
+_BINS = 40
+_TAIL = 0.002  # of the probability, that a histogram leaves out at each end
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,11 +57,60 @@ class Statistics:
             ]
         return "\n".join([*lines, self.verdict]).strip()
 
+    def _repr_html_(self) -> str:
+        moments = [
+            (label, getattr(self, key) or f"none: {self.undefined[key]}")
+            for key, label in MOMENT_NAMES.items()
+        ]
+        table = html_table(["", "value (95% interval)"], moments)
+        if self.why_no_shares:
+            return table + html_text(self.why_no_shares)
+        headers, rows, rest = self.share_table()
+        return table + html_table(headers, rows) + (html_text(rest) if rest else "")
+
+    @property
+    def why_no_shares(self) -> str:
+        """Why the inputs cannot be ranked, or nothing if they can."""
+        reason = self.undefined.get("shapley")
+        return self.verdict or (f"No sensitivity indices: {reason}" if reason else "")
+
+    @cached_property
+    def shares(self) -> Mapping[str, Mapping[str, Quantity]]:
+        """The indices of the output as a whole: "first" and "total", or "shapley". The largest come first."""
+        if self.why_no_shares:
+            return {}
+        kinds = ["shapley"] if self.first is None else ["first", "total"]
+        found = self.overall if self._analysis.stacked else {kind: getattr(self, kind) for kind in kinds}
+        ranked = sorted(found[kinds[-1]], key=lambda name: -found[kinds[-1]][name].value)
+        return {kind: {name: found[kind][name] for name in ranked} for kind in kinds}
+
+    @property
+    def ranking(self) -> Mapping[str, Quantity]:
+        """The total indices or Shapley effects of `shares`; empty if there are none."""
+        return self.shares.get("total") or self.shares.get("shapley", {})
+
+    def share_table(self) -> tuple[list[str], list[list[str]], str]:
+        """Return the headers and rows of the largest `shares` as text, and a sentence on the rest."""
+        corner = "share of all points' variance" if self._analysis.stacked else "share of variance"
+        names, kinds = list(self.ranking), self.shares.values()
+        rows = [
+            [name, *(f"{q.value:.3f} ({q.low:.3f} to {q.high:.3f})" for q in (each[name] for each in kinds))]
+            for name in names[:_MOST_SHOWN]
+        ]
+        rest = names[_MOST_SHOWN:]
+        words = rest and f"The other {len(rest)} inputs have at most {self.ranking[rest[0]].value:.3f} each."
+        return [corner, *(INDEX_NAMES[kind] for kind in self.shares)], rows, words or ""
+
     @property
     def epistemic_share(self) -> Any:
         """The share of a run's variance that the inputs cause; the rest is noise."""
         whole = np.hypot(self.std.value, self.noise)
         return (self.std.value / np.where(whole > 0, whole, 1.0)) ** 2
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the noise of a run is worth a mention."""
+        return bool(np.any(self.noise > 1e-4 * self.std.value))
 
     @cached_property
     def shapley(self) -> Mapping[str, Quantity] | None:
@@ -108,8 +163,7 @@ class Statistics:
     def density(self, values: Sequence[float] | Array) -> Quantity:
         """Return the mean response's density at these values, smoothed over a twentieth of `std`."""
         at = as_finite(values, "values")
-        if self._analysis.constant.all():
-            raise InputError("the output is constant, so it has no density.")
+        self._check_varies()
 
         def smoothed(y: Array) -> Array:
             width = 0.05 * y[0].std() + 1e-300
@@ -119,6 +173,20 @@ class Statistics:
             )
 
         return summarise(self._of_values(smoothed, at), least=0)
+
+    def histogram(self) -> tuple[Array, Quantity]:
+        """Return even steps over a single output's range, and its density there: coarse, but quick."""
+        self._check_varies()
+        if self._analysis.stacked:
+            raise InputError("a vector output has no single density. Its profile shows its spread.")
+        low, high = self.quantile([_TAIL, 1 - _TAIL]).value
+        step = (high - low or 1e-6 * abs(low) or 1.0) / _BINS
+        at = low + step * np.arange(-2, _BINS + 3)
+        return at, summarise(self._of_values(lambda y: binned_density(y, at), at), least=0)
+
+    def _check_varies(self) -> None:
+        if self._analysis.constant.all():
+            raise InputError("the output is constant, so it has no density.")
 
     def _of_values(self, statistic: Callable[[Array], Array], levels: Array) -> Array:
         ensemble = self._analysis.gather([part.of_values(statistic) for part in self._analysis.samplers])
@@ -132,6 +200,17 @@ class Statistics:
         return {
             name: _plain(getattr(self, name)) for name in [*names, "inconclusive", "verdict", "undefined"]
         }
+
+
+def binned_density(samples: Array, at: Array) -> Array:
+    """Return the density of each row of samples at even steps. A sample counts for the two nearest."""
+    step, width = (at[-1] - at[0]) / (len(at) - 1), len(at) + 3
+    places = np.clip((samples - at[0]) / step + 1, 0, len(at) + 1)
+    below = places.astype(int)
+    cells, upper = (below + width * np.arange(len(samples))[:, None]).ravel(), (places - below).ravel()
+    size = width * len(samples)
+    counts = np.bincount(cells, 1 - upper, size) + np.bincount(cells + 1, upper, size)
+    return np.asarray(counts.reshape(-1, width)[:, 1:-2] / (step * samples.shape[1]))
 
 
 def _plain(value: Any) -> Any:

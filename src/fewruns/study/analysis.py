@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,11 @@ from fewruns.inputs.joint import Inputs
 from fewruns.methods.method import Finding
 from fewruns.methods.training import shared_bias, training_data
 from fewruns.report.files import write_result, write_runs
-from fewruns.result import Result
+from fewruns.result import Labels, Result, Setup
 from fewruns.runs import Runs
 from fewruns.sensitivity.propagation import analyse
-from fewruns.surrogates.selection import choose
+from fewruns.sensitivity.statistics import Statistics
+from fewruns.surrogates.selection import Choice, choose
 from fewruns.threads import threads_for
 
 _POOR = 0.3  # a surrogate's error, over the output's deviation
@@ -27,7 +29,8 @@ def conclude(
     finding: Finding,
     inputs: Inputs,
     *,
-    seed: int,
+    setup: Setup,
+    labels: Labels,
     folder: Path | None,
     notes: Sequence[str] = (),
     dependence: str = "",
@@ -47,13 +50,9 @@ def conclude(
             choices[output] = choice = finding.choices.get(output) or choose(
                 *training_data(runs, output, inputs), finding.surrogate, finding.why
             )
-            # Where a reduced surrogate came from one of all inputs, that knows the small effects too.
-            whole = choice.inner if choice.inner and choice.inner.surrogate.inputs == inputs else choice
-            statistics[output] = analyse(
-                whole.surrogate, seed=seed, bias=shared_bias(runs, output), dependence=dependence
-            )
+            statistics[output] = statistics_of(choice, runs, output, setup.seed, dependence)
     errors = {output: float(np.max(choice.surrogate.error)) for output, choice in choices.items()}
-    warnings = [*_failures(runs, inputs), *_unconverged(runs)]
+    warnings = run_warnings(runs, inputs)
     missed = [output for output, error in errors.items() if finding.tolerance and error > finding.tolerance]
     for output, error in errors.items():
         if output in missed:
@@ -71,15 +70,27 @@ def conclude(
         runs,
         statistics,
         choices,
-        (*notes, *finding.notes),
+        (*notes, *finding.notes, *labels.misfits(inputs, runs.shapes)),
         tuple(warnings),
         not missed,
         folder,
         finding.reductions,
+        labels,
+        replace(setup, tolerance=finding.tolerance),
     )
     if folder is not None:
         write_result(result, folder)
     return result
+
+
+def statistics_of(choice: Choice, runs: Runs, output: str, seed: int, dependence: str) -> Statistics:
+    """Propagate the inputs through an output's surrogate."""
+    return analyse(choice.whole.surrogate, seed=seed, bias=shared_bias(runs, output), dependence=dependence)
+
+
+def run_warnings(runs: Runs, inputs: Inputs) -> list[str]:
+    """Say which runs failed, and which did not converge."""
+    return [*_failures(runs, inputs), *_unconverged(runs)]
 
 
 def _unconverged(runs: Runs) -> Iterator[str]:
@@ -116,6 +127,7 @@ def _region(runs: Runs) -> str:
                 best = scores[at]
                 words = (
                     f"{among[at]} of the failures {'has' if among[at] == 1 else 'have'} {name} {side} "
-                    f"{sign * limits[at]:.4g}, where there are {inside[at]} runs."
+                    f"{sign * limits[at]:.4g}, where there "
+                    + ("is no other run." if inside[at] == 1 else f"are {inside[at]} runs.")
                 )
     return words

@@ -13,7 +13,9 @@ from fewruns.campaign.external.program import Program
 from fewruns.campaign.python.reference import Reference
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.joint import Inputs
+from fewruns.result import Labels, Result
 from fewruns.study import schema
+from fewruns.study.saved import saved_result
 from fewruns.study.study import Study
 from fewruns.tables.follower import read_text
 from fewruns.traces.stop import StopRule
@@ -37,22 +39,42 @@ def read_study(
         model, model_options = _model(content, directory)
         with _naming("[stop]"):
             stop = None if content.stop is None else StopRule(**schema.given(content.stop))
-        return Study(
+        study = Study(
             model,
             _inputs(content.inputs, content.correlation),
             method=schema.method(content.method),
             stop=stop,
             folder=directory / content.folder if folder is None else folder,
             seed=content.seed,
+            units=content.units,
+            coordinates=content.coordinates,
             **options | model_options | {key: value for key, value in compute.items() if value is not None},
         )
+    study.file = read_text(file).replace("\r\n", "\n")
+    return study
+
+
+def read_result(path: str | PathLike[str], *, folder: str | PathLike[str] | None = None) -> Result:
+    """Return the result in a results folder, or what the folder of a study file holds now. Nothing is run.
+
+    With a study file this is `read_study(path, folder=folder).result()`, which works while the study runs.
+    """
+    place = Path(path)
+    if folder is None and not (place / "study.toml").exists():
+        if (place / "result.json").is_file():
+            return saved_result(place.resolve())
+        if (place / "study.json").is_file():
+            raise InputError(
+                f"the study in {place} has no result yet. To look at its runs so far, name its study file."
+            )
+    return read_study(path, folder=folder).result()
 
 
 def read_inputs(path: str | PathLike[str], names: Sequence[str] = ()) -> Inputs:
     """Return the inputs of a study file, which need not have a model: all, or those with these `names`."""
     file = _locate(path)
     with _naming(file):
-        content = schema.checked(schema.StudyFile, {"model": {}, **_load(file)})
+        content = _without_model(file)
         for name in names:
             check_choice("an input", name, content.inputs)
         chosen = {name: content.inputs[name] for name in names or content.inputs}
@@ -62,6 +84,21 @@ def read_inputs(path: str | PathLike[str], names: Sequence[str] = ()) -> Inputs:
             if one in chosen
         }
         return _inputs(chosen, pairs if names else content.correlation)
+
+
+def read_labels(path: str | PathLike[str], names: Sequence[str]) -> dict[str, Any]:
+    """Return the "units" and "coordinates" that a study file has for these inputs and outputs."""
+    file = _locate(path)
+    with _naming(file):
+        content = _without_model(file)
+        labels = Labels.checked(content.units, content.coordinates)
+    coordinates = {name: each for name, each in labels.coordinates.items() if name in names}
+    wanted = {*names, *(axis for each in coordinates.values() for axis in each)}
+    return {"units": {k: v for k, v in labels.units.items() if k in wanted}, "coordinates": coordinates}
+
+
+def _without_model(file: Path) -> schema.StudyFile:
+    return schema.checked(schema.StudyFile, {"model": {}, **_load(file)})
 
 
 def _locate(path: str | PathLike[str]) -> Path:

@@ -74,6 +74,8 @@ class StudyFile(_Table):
     folder: str = "results"
     inputs: dict[str, Any]
     correlation: dict[str, dict[str, float]] = {}
+    units: dict[str, str] = {}
+    coordinates: dict[str, Any] = {}
     model: Model
     outputs: dict[str, Output] = {}
     stop: Stop | None = None

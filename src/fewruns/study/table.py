@@ -13,9 +13,10 @@ from fewruns.arrays import Array, check_count
 from fewruns.errors import InputError, check_choice, listing
 from fewruns.inputs.joint import Inputs, as_inputs
 from fewruns.methods.method import Finding
-from fewruns.result import Result
+from fewruns.result import Labels, Result, Setup
 from fewruns.study.analysis import conclude
 from fewruns.study.rows import read_runs
+from fewruns.study.setup import table_facts
 from fewruns.surrogates.selection import KINDS
 
 _CLEAR = 0.5  # a correlation from which independent inputs would reach well beyond the runs
@@ -34,15 +35,18 @@ def fit(
     surrogate: str = "auto",
     folder: str | PathLike[str] | None = None,
     seed: int = 0,
+    units: Mapping[str, str] | None = None,
+    coordinates: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Result:
     """Analyse a DataFrame or a file that has a row for each run.
 
     `inputs` are the names of columns, which are then taken as independent and uniform over their range,
     or a mapping from those to distributions. `sem` names each output's column of standard errors.
     `where` keeps the rows with these values. `surrogate` is as for `Sample`. The result is written
-    to `folder`, if one is given.
+    to `folder`, if one is given. `units` and `coordinates` are as for `Study`.
     """
     check_choice("surrogate", surrogate, KINDS)
+    labels = Labels.checked(units, coordinates)
     given = as_inputs(inputs) if isinstance(inputs, Mapping) else None
     runs = read_runs(
         table, given or ([inputs] if isinstance(inputs, str) else list(inputs)), outputs, sem, where
@@ -100,7 +104,8 @@ def fit(
     return conclude(
         Finding(runs, surrogate),
         joint,
-        seed=check_count("seed", seed, least=0),
+        setup=Setup(check_count("seed", seed, least=0), facts=table_facts(table, sem, where, surrogate)),
+        labels=labels,
         folder=target,
         notes=notes,
         dependence=dependence,

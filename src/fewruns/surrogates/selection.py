@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.errors import check_choice
 from fewruns.surrogates.calibration import folds
+from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.chaos.fitting import fit_expansions
 from fewruns.surrogates.chaos.regression import Posterior, regress
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.gp.fitting import PAPER, Options, fit_process
 from fewruns.surrogates.gp.process import MOST_RUNS, GaussianProcess
+from fewruns.surrogates.reduced import Reduced
 from fewruns.surrogates.surrogate import Response, Surrogate, assemble
 from fewruns.surrogates.validation import Validation
 from fewruns.threads import threads_for
@@ -26,6 +29,7 @@ _MARGIN = 0.85
 _SCORE = 2.0  # and by this many standard errors, so that one run does not decide
 _EXACT = 1e-6
 _JUDGED = 3  # points of a vector output that decide for all
+_REFITS, _MOST_REFITTED = 4, 250  # fits for a learning curve, and their runs: more would slow a study down
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,16 @@ class Choice:
     reason: str
     validation: Validation | None = None
     inner: Choice | None = None
+
+    @property
+    def held_out(self) -> Validation | None:
+        """The `validation`, or for a reduced surrogate that of the fit in which it fixes inputs."""
+        return (self.inner or self).validation
+
+    @property
+    def whole(self) -> Choice:
+        """The choice of all inputs behind a reduced one, which knows the small effects too; or else this."""
+        return self.inner if self.inner and self.inner.surrogate.inputs == self.surrogate.inputs else self
 
 
 def choose(columns: Sequence[Data], stacked: bool, kind: str = "auto", why: str = "as asked") -> Choice:
@@ -55,12 +69,62 @@ def choose(columns: Sequence[Data], stacked: bool, kind: str = "auto", why: str 
                 "gp" if columns[0].gradient is None else "pce",
                 "there is too little to compare surrogates by",
             )
-        trials = {each: _Trial(each, judged) for each in (["pce"] if kind == "auto" else [kind])}
+        trials = {each: _Trial.of(each, judged) for each in (["pce"] if kind == "auto" else [kind])}
         if kind == "auto":
             kind, why = _compare(trials, judged)
         fitted = {id(part.data.y): part for part in trials[kind].parts}
         parts = [fitted.get(id(data.y)) or _fitter(kind)(data) for data in columns]
         return Choice(assemble(parts, stacked), why, trials[kind].validation())
+
+
+def restored_choice(surrogate: Surrogate, reason: str) -> Choice:
+    """Return the choice that a saved surrogate came from, with its held-out scores made again."""
+    parts, stacked = surrogate.parts, not isinstance(surrogate, Response)
+    if inner := [part.inner for part in parts if isinstance(part, Reduced)]:
+        return Choice(surrogate, reason, inner=restored_choice(assemble(inner, stacked), reason))
+    if _is_projection(parts[0]):
+        return Choice(surrogate, reason)
+    judged = representatives([part.data for part in parts], _JUDGED)
+    with threads_for(len(parts[0].data)):
+        trial = _Trial([part for part in parts if part.data in judged])
+    return Choice(surrogate, reason, trial.validation())
+
+
+def has_learning_curve(part: Response) -> bool:
+    """Say whether the first runs can be fitted alone: they must be enough, and not part of a grid."""
+    return (
+        not _is_projection(part) and not part.data.constant and 2 * len(part.data) // 3 >= _FEWEST_TO_COMPARE
+    )
+
+
+def learning_curve(part: Response) -> dict[int, float]:
+    """Return the error of fits of the same kind to the first so many runs, and last the surrogate's own."""
+    data, most = part.data, min(2 * len(part.data) // 3, _MOST_REFITTED)
+    counts = np.unique(np.geomspace(max(_FEWEST_TO_COMPARE, most // 6), most, _REFITS).round().astype(int))
+    with threads_for(most):
+        errors = {n: _of_first(part, n).relative_error for n in counts.tolist() if not data[:n].constant}
+    return errors | {len(data): part.relative_error}
+
+
+def _is_projection(part: Response) -> bool:
+    return isinstance(part, Expansion) and not isinstance(part.doubt, Posterior)
+
+
+def _of_first(part: Response, count: int) -> Response:
+    if isinstance(part, GaussianProcess):
+        return _refit(part, part.data[:count])
+    return cast(Posterior, cast(Expansion, part).doubt).of_first(count)
+
+
+def _refit(part: GaussianProcess, data: Data) -> GaussianProcess:
+    """Fit a process of the same kind to other runs."""
+    model = part.model
+    options = Options(model.kernel, model.warp.kind)
+    # A saved process does not say that it is the paper's, but only that one has a single length scale.
+    isotropic = part.data.sem is None and not np.ptp(model.length_scales)
+    return fit_process(
+        data, PAPER if isotropic and options == Options(PAPER.kernel, PAPER.warp) else options, start=model
+    )
 
 
 def representatives(columns: Sequence[Data], count: int) -> list[Data]:
@@ -82,7 +146,7 @@ def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, st
     expansion = trials["pce"].error()
     if expansion < _EXACT:
         return "pce", "it is exact on held-out runs"
-    trials["gp"] = _Trial("gp", judged)
+    trials["gp"] = _Trial.of("gp", judged)
     process = trials["gp"].error()
     gains = trials["gp"].squares() - trials["pce"].squares()
     clear = gains.mean() > _SCORE * gains.std() / np.sqrt(len(gains))
@@ -101,9 +165,13 @@ def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, st
 class _Trial:
     """Fits of one kind, each with its observed, predicted, low and high values on the same held-out runs."""
 
-    def __init__(self, kind: str, columns: Sequence[Data]) -> None:
-        self.parts = [_fitter(kind)(data) for data in columns]
-        self._tables = [_held_out(part, kind) for part in self.parts if len(part.data) >= _FEWEST_TO_COMPARE]
+    def __init__(self, parts: Sequence[Response]) -> None:
+        self.parts = parts
+        self._tables = [_held_out(part) for part in parts if len(part.data) >= _FEWEST_TO_COMPARE]
+
+    @classmethod
+    def of(cls, kind: str, columns: Sequence[Data]) -> _Trial:
+        return cls([_fitter(kind)(data) for data in columns])
 
     def squares(self) -> Array:
         pairs = zip(self.parts, self._tables, strict=True)
@@ -120,13 +188,12 @@ class _Trial:
         return Validation(*(self._tables[0] if len(self._tables) == 1 else np.stack(self._tables, axis=-1)))
 
 
-def _held_out(part: Response, kind: str) -> Array:
+def _held_out(part: Response) -> Array:
     data = part.data
     if isinstance(part, GaussianProcess):
-        model, pieces = part.model, []
-        options = PAPER if kind == "paper" else Options(model.kernel, model.warp.kind)
+        pieces = []
         for out in folds(data):
-            refit = fit_process(data[~out], options, start=model)
+            refit = _refit(part, data[~out])
             pieces.append(
                 [data.y[out], refit.predict(data.x[out]), *refit.interval(data.x[out], sem=data.errors[out])]
             )

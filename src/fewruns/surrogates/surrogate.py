@@ -13,10 +13,11 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from fewruns.arrays import Array, check_count, check_level
-from fewruns.errors import InputError
+from fewruns.errors import InputError, listing
 from fewruns.inputs.joint import Inputs
 from fewruns.surrogates.archive import write_archive
 from fewruns.surrogates.data import Data, checked_errors, prepare
+from fewruns.tables.display import html_table
 
 CHUNK = 8192  # points handled at once, which bounds the memory of a prediction
 _MARGIN = 0.25  # deviations of an input that still count as inside the runs
@@ -126,6 +127,16 @@ class Surrogate(ABC):
     def error(self) -> Any:
         """The expected RMSE against the true mean response at new points, over the output's deviation."""
         return self._gather([part.relative_error for part in self.parts], 0)
+
+    @property
+    def summary(self) -> str:
+        """The kind of model and its error, in words."""
+        error = f"{'up to ' if np.ndim(self.error) else ''}{np.max(self.error):.2g}"
+        return f"{self.parts[0].description}, with an error of {error} deviations"
+
+    def _repr_html_(self) -> str:
+        rows = [("runs", len(self.parts[0].data)), ("inputs", listing(self.inputs.varying_names))]
+        return html_table(["surrogate", self.summary], [*rows, ("outputs", len(self.parts))])
 
     def update(self, x: Any, y: Any, *, sem: Any = None) -> Surrogate:
         """Return a surrogate that has also learnt from these runs. This one stays as it is."""

@@ -15,6 +15,17 @@ _GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d*"),
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or a small number
+_FORMULA = re.compile(r"'*(\s*[-=+@]|[\t\r])")  # how a formula starts, after any marks that guard it
+
+
+def guarded(text: str) -> str:
+    """Return text that a spreadsheet does not take for a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    """Undo `guarded`."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def number(cell: str, decimal: str = ".") -> float | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from fewruns.errors import InputError, did_you_mean, listing
+from fewruns.tables.cells import unguarded
 
 _UNIT = re.compile(r"\s*(\[.*\]|\(.*\)|\s/\s.*|,\s.*)$")
 _NUMBERING = re.compile(r"^(\d+[:.]|\[\d+\]|\(\d+\))\s*(?=\D)")
@@ -24,6 +25,7 @@ def _bare(name: str) -> str:
 
 
 _SPELLINGS: tuple[tuple[Callable[[str], str], Callable[[str], str]], ...] = (
+    (str, unguarded),
     (str, str),
     (str, _bare),
     (_folded, _folded),
@@ -48,7 +50,7 @@ class Header:
     def names(self) -> list[str]:
         """The columns' names, or their numbers from 1 where they have none."""
         named = [*(self.rows[0] if self.rows else ()), *[""] * self.width]
-        return [name or str(index + 1) for index, name in enumerate(named[: self.width])]
+        return [unguarded(name) or str(index + 1) for index, name in enumerate(named[: self.width])]
 
     def find(self, name: str) -> list[int]:
         """Return the positions of the columns of this name, in any case and with any unit, or this number."""

@@ -37,6 +37,9 @@ class MeanEstimate:
             f"from {self.start:g} on, n_eff {self.n_eff:.0f}, {self.status.replace('_', ' ')}"
         )
 
+    def _repr_html_(self) -> str:
+        return f"<p>{self}</p>"
+
 
 def student_quantile(degrees_of_freedom: float, level: float) -> float:
     """Return the half-width, in standard errors, of a central interval of Student's t."""

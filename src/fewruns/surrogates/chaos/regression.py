@@ -23,6 +23,7 @@ from fewruns.threads import threads_for
 FITTERS = {"bayes": bayes_fit, "lars": lars_fit}
 _NAMES = {"bayes": "Bayesian", "lars": "least-angle regression"}
 _MOST_EQUATIONS = 200_000
+_MOST_LATER = 150  # runs that are enough to test a fit on
 _EXPECTED = 1.4  # the usual stretch
 _HEAVY_TAILS = 1.2  # much of an expansion's error lies in corners that few held-out runs reach
 _SHARED = 1.15  # shrinkage errs the same way in many terms, which moments add up
@@ -178,6 +179,14 @@ class Posterior:
 
     def refit(self, data: Data) -> Expansion:
         return regress(data, self._name)
+
+    def of_first(self, count: int) -> Expansion:
+        """Return an expansion of the first runs alone. Later ones test it, which saves it all its folds."""
+        expansion = self.refit(self._data[:count])
+        posterior: Any = expansion.doubt
+        later = np.arange(count, len(self._data))[:_MOST_LATER]
+        posterior._tests = [(later, posterior._test(self._data[later]))]
+        return expansion
 
     def state(self) -> dict[str, Any]:
         fit = self._fit

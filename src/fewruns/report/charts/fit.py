@@ -1,0 +1,123 @@
+"""A surrogate beside its runs: cuts through it, held-out predictions, and its error against the cost."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.errors import InputError, check_choice
+from fewruns.inputs.joint import Inputs
+from fewruns.report.charts.chart import GREY, INK, Axis, Chart, Mark, band, level, thinned
+from fewruns.result import Labels, Result
+from fewruns.surrogates.selection import Choice, has_learning_curve, learning_curve
+from fewruns.surrogates.surrogate import Response, Surrogate
+from fewruns.surrogates.validation import Validation
+
+_REACH = 2.6  # normal scores to each side of a cut's middle, which hold 99% of an input
+_STEPS = 41
+_NEAREST = 24  # runs beside a cut
+_ON_THE_CUT = 1e-6  # deviations of the other inputs
+_MOST_HELD_OUT = 300
+_NORMAL_95 = 1.96
+
+
+def cut_points(inputs: Inputs, name: str) -> Array:
+    """Return points along one input, with the others at their medians given that one."""
+    check_choice("the input", name, inputs.varying_names)
+    index = inputs.varying_names.index(name)
+    matrix = np.eye(len(inputs.varying)) if inputs.correlation is None else inputs.correlation
+    points = inputs.at_scores(np.outer(np.linspace(-_REACH, _REACH, _STEPS), matrix[index]))
+    return points[np.unique(points[:, inputs.varying[index]], return_index=True)[1]]
+
+
+def widest_point(surrogate: Surrogate) -> int:
+    """Return the point of a vector at which its runs spread most."""
+    return int(np.argmax([0.0 if part.data.constant else part.data.scale for part in surrogate.parts]))
+
+
+def _part_to_cut(
+    surrogate: Surrogate, point: int | None, output: str, labels: Labels
+) -> tuple[Response, str]:
+    parts = surrogate.parts
+    point = widest_point(surrogate) if point is None else point
+    if point not in range(-len(parts), len(parts)):
+        raise InputError(
+            f"point is {point!r}, but those of {output} are numbered from 0 to {len(parts) - 1}."
+        )
+    if isinstance(surrogate, Response):
+        return surrogate, labels.of(output)
+    axis, values = labels.along(output, len(parts))
+    return parts[point], f"{labels.of(output)} at {axis} = {values[point]:.3g}"
+
+
+def cut_chart(surrogate: Surrogate, name: str, point: int | None, output: str, labels: Labels) -> Chart:
+    """Return the response along one input with its interval, and runs with theirs (figure 4 of Yudin et al.).
+
+    Runs that lie on the cut are shown as they are. Without such runs the nearest are shown, each moved by
+    what the surrogate says that the other inputs did to it.
+    """
+    part, y_label = _part_to_cut(surrogate, point, output, labels)
+    inputs, data = part.inputs, part.data
+    points, column = cut_points(inputs, name), inputs.names.index(name)
+    x = points[:, column]
+    feet = np.column_stack([np.interp(data.x[:, column], x, each) for each in points.T])
+    feet[:, column] = data.x[:, column]
+    distances = np.linalg.norm(data.z - inputs.standardise(feet), axis=1)
+    on_it = int(np.count_nonzero(distances < _ON_THE_CUT))
+    rows = np.argsort(distances, kind="stable")[: min(on_it, _MOST_HELD_OUT) if on_it > 1 else _NEAREST]
+    y = data.y[rows] + (0 if on_it > 1 else part.predict(feet[rows]) - part.predict(data.x[rows]))
+    half = _NORMAL_95 * data.errors[rows]
+    words = "runs" if on_it > 1 else "runs, moved onto the cut"
+    runs = Mark("points", feet[rows, column], y, y - half, y + half, INK, words, hollow=on_it < 2)
+    mean, (low, high) = part.predict(points), part.interval(points)
+    if inputs.marginals[inputs.varying_names.index(name)].discrete:
+        marks = [runs, Mark("points", x, mean, low, high, label="surrogate")]
+    else:
+        marks = [band(x, low, high), Mark("line", x, mean, label="surrogate"), runs]
+    return Chart(marks, Axis(labels.of(name)), Axis(y_label))
+
+
+def validation_chart(scores: Validation, label: str) -> Chart:
+    """Return held-out predictions with their intervals against the runs (figure 6 of Yudin et al.)."""
+    order = np.argsort(scores.observed, axis=None)[thinned(scores.observed.size, _MOST_HELD_OUT)]
+    observed, predicted, low, high = (each.ravel()[order] for each in vars(scores).values())
+    least, most = min(observed.min(), predicted.min()), max(observed.max(), predicted.max())
+    margin = 0.08 * (most - least or abs(most) or 1.0)
+    limits = (least - margin, most + margin)
+    line = np.array(sorted([*limits, float(np.clip(0, *limits))]))
+    marks = [
+        band(line, line - 0.15 * np.abs(line), line + 0.15 * np.abs(line), colour=GREY, label="within 15%"),
+        Mark("line", line, line, colour=INK, size=1),
+        Mark("points", observed, predicted, low, high, label="held-out runs"),
+    ]
+    return Chart(marks, Axis(f"observed {label}".strip(), limits), Axis(f"predicted {label}".strip(), limits))
+
+
+def worst_part(choice: Choice) -> Response:
+    """Return the fit with the largest error among an output's points, before any input is fixed."""
+    return max((choice.inner or choice).surrogate.parts, key=lambda each: each.relative_error)
+
+
+def error_chart(result: Result, output: str) -> Chart:
+    """Return the error of fits to the first runs against their cost. A vector's worst point stands for it."""
+    choice, runs = result.choices[output], result.runs.usable
+    if not has_learning_curve(part := worst_part(choice)):
+        raise InputError(
+            f"{output} has no curve of error against cost: that needs 12 runs, an output that varies, "
+            "and a surrogate that does not need a whole grid."
+        )
+    curve = learning_curve(part)
+    counts, errors = np.array(list(curve)), np.maximum(list(curve.values()), 1e-16)
+    # Differences and the paper's reduction fit to other points than the table's rows.
+    timed = len(part.data) == len(runs) and any(run.simulated_time for run in runs.rows[: counts[0]])
+    costs = np.cumsum([run.simulated_time for run in runs])[counts - 1] if timed else counts
+    reduced = choice.inner is not None
+    marks = [Mark("line", costs, errors), Mark("points", costs, errors, label="before fixing" * reduced)]
+    if reduced:
+        final = np.array([np.max(choice.surrogate.error)])
+        marks.append(Mark("points", costs[-1:], final, colour=1, label="with inputs fixed"))
+    if result.setup.tolerance:
+        marks.append(level([costs[0], costs[-1]], result.setup.tolerance, label="tolerance"))
+    unit = result.labels.units.get("time")
+    cost = f"simulated time{f' ({unit})' if unit else ''}" if timed else "runs fitted"
+    return Chart(marks, Axis(cost, log=True, whole=not timed), Axis("error, over the deviation", log=True))

@@ -1,0 +1,127 @@
+"""How an output spreads, and which inputs spread it: densities, profiles, indices and screening metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fewruns.arrays import Array
+from fewruns.errors import InputError
+from fewruns.report.charts.chart import GREY, INK, Axis, Chart, Mark, band, thinned
+from fewruns.result import Result
+from fewruns.sensitivity.quantity import Quantity
+from fewruns.sensitivity.screening import Reduction, Screening
+from fewruns.sensitivity.statistics import INDEX_NAMES, Statistics, binned_density
+
+MOST_BARS = 12
+MOST_LINES = 6
+_MOST_POINTS = 200  # of a profile
+_SAMPLE = 1024  # points behind a profile's bands
+
+
+def _bars(shares: Mapping[str, Quantity], rows: Array, size: float, colour: int | str, label: str) -> Mark:
+    value, low, high = np.array([(q.value, q.low, q.high) for q in shares.values()]).reshape(-1, 3).T
+    return Mark("bars", value, rows, low, high, colour, label, size)
+
+
+def indices_chart(statistics: Statistics, most: int = MOST_BARS) -> Chart:
+    """Return the largest Sobol indices or Shapley effects with their intervals (figure 5 of Yudin et al.)."""
+    if statistics.why_no_shares:
+        raise InputError(statistics.why_no_shares)
+    names, size = list(statistics.ranking)[:most], 0.76 / len(statistics.shares)
+    rows = np.arange(len(names)) - 0.38 + size / 2
+    marks = [
+        _bars({name: shares[name] for name in names}, rows + size * index, size, index, INDEX_NAMES[kind])
+        for index, (kind, shares) in enumerate(statistics.shares.items())
+    ]
+    return Chart(marks, Axis("share of the variance"), Axis(names=names))
+
+
+def density_chart(statistics: Statistics, label: str, reduction: Reduction | None) -> Chart:
+    """Return an output's density, beside that of its reduced surrogate if it has one, as Vohra et al. do."""
+    at, density = statistics.histogram()
+    top = 1.06 * min(density.high.max(), 2 * density.value.max())
+    marks = [band(at, density.low, density.high), Mark("line", at, density.value, label="density")]
+    if reduction is not None and reduction.fixed:
+        reduced = binned_density(reduction.reduced.reshape(1, -1), at)[0]
+        words = f"with {len(reduction.fixed)} fixed"
+        marks.append(Mark("line", at, reduced, colour=1, label=words, dashed=True))
+        top = max(top, 1.06 * reduced.max())
+    mean = np.full(2, statistics.mean.value)
+    marks.append(Mark("line", mean, np.array([0, top]), colour=INK, label="mean", size=1, dashed=True))
+    return Chart(marks, Axis(label), Axis("probability density", (0, top)))
+
+
+def _along(result: Result, output: str) -> tuple[Array, Array, Axis]:
+    """Return the points of a vector that are shown, their coordinates, and the axis of those."""
+    shape = np.shape(result.statistics[output].mean.value)
+    if not shape:
+        raise InputError(f"{output} is one number, so it has no profile.")
+    name, values = result.labels.along(output, shape[0])
+    shown = thinned(len(values), _MOST_POINTS)
+    return shown, values[shown], Axis(result.labels.of(name), whole=name == "point")
+
+
+def profile_chart(result: Result, output: str) -> Chart:
+    """Return a vector's mean with its interval, in the bands that hold 50% and 95% of the responses."""
+    shown, x, axis = _along(result, output)
+    statistics, parts = result.statistics[output], result.choices[output].whole.surrogate.parts
+    # As for the moments, a table whose inputs depend on each other is taken at its own rows.
+    points = result.runs.usable.x if "shapley" in statistics.undefined else result.inputs.sample(_SAMPLE)
+    responses = np.array([parts[index].predict(points) for index in shown])
+    outer, lower, upper, top = np.quantile(responses, [0.025, 0.25, 0.75, 0.975], axis=1)
+    mean = statistics.mean
+    marks = [
+        band(x, outer, top, label="95% and 50% of responses"),
+        band(x, lower, upper),
+        band(x, mean.low[shown], mean.high[shown], colour=INK),
+        Mark("line", x, mean.value[shown], colour=INK, label="mean"),
+    ]
+    return Chart(marks, axis, Axis(result.labels.of(output)))
+
+
+def profile_indices_chart(result: Result, output: str, kind: str | None, most: int = MOST_LINES) -> Chart:
+    """Return indices along a vector, for the inputs whose index is largest anywhere on it."""
+    shown, x, axis = _along(result, output)
+    statistics = result.statistics[output]
+    kind = kind or ("shapley" if statistics.first is None else "total")
+    if statistics.verdict or (shares := getattr(statistics, kind)) is None:
+        raise InputError(statistics.why_no_shares or statistics.undefined[kind])
+    bands, lines = [], []
+    largest = sorted(shares, key=lambda name: -np.ma.max(shares[name].value))[:most]
+    # In the inputs' own order, so that each has the same colour for all outputs.
+    for index, name in enumerate(name for name in shares if name in largest):
+        value, low, high = (np.ma.filled(each[shown], np.nan) for each in vars(shares[name]).values())
+        bands.append(band(x, low, high, colour=index))
+        lines.append(Mark("line", x, value, colour=index, label=name))
+    label = INDEX_NAMES[kind] + ("" if kind == "shapley" else " Sobol index")
+    return Chart([*bands, *lines], axis, Axis(label, (-0.03, 1.03)))
+
+
+def screening_chart(screening: Screening, most: int = 2 * MOST_BARS) -> Chart:
+    """Return the largest screening metrics of Vohra et al., with the inputs that are fixed in grey."""
+    names, marks = screening.ranking[:most], []
+    active = np.isin(names, screening.active)
+    looks: list[tuple[Array, int | str, str]] = [(active, 0, "active"), (~active, GREY, "fixed")]
+    for chosen, colour, label in looks:
+        if len(rows := np.flatnonzero(chosen)):
+            shares = {names[row]: screening.measures.metric[names[row]] for row in rows}
+            marks.append(_bars(shares, rows, 0.7, colour, label))
+    return Chart(marks, Axis("screening metric"), Axis(names=names))
+
+
+def screening_history_chart(screening: Screening, most: int = MOST_LINES) -> Chart:
+    """Return the largest metrics round by round; or their ranks, for a result that kept no more."""
+    points, marks = np.array([each.points for each in screening.history]), []
+    metrics = all(each.metric for each in screening.history)
+    for index, name in enumerate(screening.ranking[:most]):
+        values = np.array(
+            [each.metric[name] if metrics else each.ranking.index(name) + 1 for each in screening.history]
+        )
+        marks += [
+            Mark("line", points, values, colour=index, label=name),
+            Mark("points", points, values, colour=index),
+        ]
+    axis = Axis("screening metric") if metrics else Axis("rank", whole=True)
+    return Chart(marks, Axis("points screened", whole=True), axis)

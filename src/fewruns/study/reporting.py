@@ -1,0 +1,67 @@
+"""What a result gets once it is safe: traces to show, and its report. A fault here is only a warning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from fewruns.campaign.points import Point
+from fewruns.campaign.store import Store
+from fewruns.errors import Unfinished
+from fewruns.result import Result, RunTrace
+from fewruns.runs import Run, Runs
+from fewruns.traces.stop import StopRule
+
+
+def with_traces(result: Result, store: Store, rule: StopRule | None) -> Result:
+    """Return the result with the traces of a few runs. Of a run's replicas, the longest is taken."""
+
+    def read() -> Result:
+        points = {replicas[0].folder.path.name: replicas for replicas in store.points.values()}
+        traces: dict[str, list[RunTrace]] = {}
+        for run in _telling(result.runs):
+            point = Point(points[run.label], rule)
+            longest = max(point.traced, key=lambda each: each.record.simulated_time)
+            estimates = point.estimates(longest)
+            for name, trace in longest.folder.read_traces().items():
+                traces.setdefault(name, []).append(
+                    RunTrace(run.label, trace.values, trace.time, estimates[name])
+                )
+        return replace(result, traces=traces)
+
+    return _or_warning(read, result, "The traces could not be read for the figures")
+
+
+def with_report(result: Result) -> Result:
+    """Write report.html into the result's folder."""
+
+    def write() -> Result:
+        from fewruns.report.page import write_report
+
+        write_report(result)
+        return result
+
+    return _or_warning(write, result, "The result is saved, but its report could not be written")
+
+
+def _or_warning(step: Callable[[], Result], result: Result, words: str) -> Result:
+    try:
+        return step()
+    except Unfinished:
+        raise
+    except Exception as error:
+        return replace(result, warnings=(*result.warnings, f"{words}: {type(error).__name__}: {error}"))
+
+
+def _telling(runs: Runs) -> list[Run]:
+    """Return sound runs with the least and the greatest mean, and between them the worst or the median."""
+    traced = [run for run in runs.usable if run.estimates]
+    traced.sort(key=lambda run: float(run.outputs[next(iter(run.estimates))]))
+    if len(traced) <= 3:
+        return traced
+    sound = [run for run in traced if run.status == "ok"]
+    low, *_, high = sound if len(sound) > 1 else traced
+    others = [run for run in traced if run not in (low, high)]
+    doubtful = [run for run in others if run.status == "unconverged"]
+    worst = min(doubtful, key=lambda run: min(each.n_eff for each in run.estimates.values()), default=None)
+    return [low, worst or others[len(others) // 2], high]
