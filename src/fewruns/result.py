@@ -99,12 +99,13 @@ class Setup:
 
 @dataclass(frozen=True, eq=False)
 class RunTrace:
-    """One output's trace in one `run`, and its estimate."""
+    """One output's trace in one `run`, and its estimate. Of several `replicas`, it is the longest."""
 
     run: str
     values: Array = field(repr=False)
     time: Array | None = field(repr=False)
     estimate: MeanEstimate
+    replicas: int = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -129,6 +129,7 @@ def describe(choice: Choice, screening: Screening, full_space: Array) -> Reducti
     y, error = surrogate.predict(x), np.asarray(surrogate.error)
     spread = y.var(axis=0) / np.maximum(1 - error**2, 1e-3)
     r2 = inner.validation.r2 if inner.validation else None
+    full = inner.surrogate.predict(x) if inner.surrogate.inputs == inputs else full_space
     return Reduction(
         screening,
         fixed=first.fixed if isinstance(first, Reduced) else {},
@@ -138,5 +139,12 @@ def describe(choice: Choice, screening: Screening, full_space: Array) -> Reducti
         eps_loo=0.0 if r2 is None else 1 - r2,
         eps_l2=math.sqrt(np.sum(error**2 * spread) / (np.sum(spread + y.mean(axis=0) ** 2) + 1e-300)),
         reduced=y,
-        full=inner.surrogate.predict(x) if inner.surrogate.inputs == inputs else full_space,
+        full=full,
+        density_distance=_largest_gap(y, full),
     )
+
+
+def _largest_gap(first: Array, second: Array) -> float:
+    one, other = np.sort(first.ravel()), np.sort(second.ravel())
+    at = np.append(one, other)
+    return float(np.abs(np.searchsorted(one, at) / len(one) - np.searchsorted(other, at) / len(other)).max())

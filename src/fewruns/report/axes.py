@@ -75,7 +75,9 @@ def _set_axes(ax: Axes, chart: Chart) -> None:
         own.set_label_text(literal(axis.label), usetex=False)
         if axis.log:
             ax.set(**{f"{side}scale": "log"})
-            if side == "x":  # powers of ten are too wide to stand side by side within a decade
+            if (
+                side == "x" and axis.limits is None
+            ):  # powers of ten are too wide to stand side by side within a decade
                 own.set_major_formatter(LogFormatter())
                 own.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
         elif axis.whole:
@@ -84,4 +86,4 @@ def _set_axes(ax: Axes, chart: Chart) -> None:
             ax.set(**{f"{side}lim": axis.limits})
     if names := chart.y.names:
         ax.set_yticks(range(len(names)), [literal(name) for name in names], usetex=False)
-        ax.set(ylim=(len(names) - 0.4, -0.6), xlim=(0, None))
+        ax.set(ylim=(len(names) - 0.4, -0.6), xlim=chart.x.limits or (0, None))

@@ -84,12 +84,14 @@ def _drawn(panel: Panel) -> Markup:
 
 def _content(result: Result) -> dict[str, Any]:
     outputs = list(result.statistics or result.traces)
+    many = len(result.statistics) > _MOST_ANSWERS
+    answered = list(result.statistics)[: _MOST_ANSWERS // 2 if many else None]  # the doubts stay in sight
     doubts = list(dict.fromkeys(wording.doubts(result)))
     return {
         "result": result,
         "title": listing(outputs[:3]) + (f" and {len(outputs) - 3} more" if len(outputs) > 3 else ""),
-        "answers": [wording.answer(result, name) for name in list(result.statistics)[:_MOST_ANSWERS]],
-        "overview": _overview(result) if len(result.statistics) > _MOST_ANSWERS else None,
+        "answers": [wording.answer(result, name) for name in answered],
+        "overview": _overview(result) if many else None,
         "doubts": doubts[:_MOST_DOUBTS],
         "more_doubts": doubts[_MOST_DOUBTS:_MOST_LISTED],
         "sections": [_section(result, name) for name in outputs[:_MOST_DRAWN]],
@@ -170,7 +172,7 @@ def _runs(result: Result) -> _Table:
         for name in outputs:
             error = float(run.sem.get(name, 0.0)) or None
             cells.append(with_error(float(run.outputs[name]), error) if name in run.outputs else "")
-        return cells + [f"{run.simulated_time:.4g}"] * timed + [run.reason[:200]] * explained
+        return cells + [f"{run.simulated_time:.6g}"] * timed + [run.reason[:200]] * explained
 
     timed, explained = bool(runs.simulated_time), any(run.reason for run in shown)
     headers = ["run", "status", *names, *outputs] + ["simulated"] * timed + ["remark"] * explained

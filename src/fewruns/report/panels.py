@@ -106,8 +106,8 @@ def _of_cuts(result: Result, output: str) -> Group:
         else "stay at their medians"
     )
     caption = (
-        f"One input varies, and the others {others}. Bars are the runs' own intervals. Open points are the "
-        "nearest runs, moved onto the cut with the surrogate's help, so they are no test of it."
+        f"One input varies, and the others {others}. Bars are the runs' own intervals. Any open points are "
+        "the nearest runs, moved onto the cut with the surrogate's help, so they are no test of it."
     )
     if len(names) > _MOST_CUTS:
         which = "most important" if result.statistics[output].ranking else "first"
@@ -131,7 +131,10 @@ def _of_fit(result: Result, output: str) -> Iterator[Panel]:
         words = "Each run is predicted by a fit that has not seen it"
         words += ", before any input is fixed" * bool(choice.inner) + ", at up to three points" * vector
         chart = partial(fit.validation_chart, scores, result.labels.of(output))
-        yield Panel("Predicted against observed", chart, f"{words}. {held_out_scores(scores)}")
+        words += f". {held_out_scores(scores)}"
+        if np.min(choice.surrogate.error) ** 2 > max(4 * (1 - (scores.r2 or 0)), 0.01) and not choice.inner:
+            words += " The surrogate's stated error is larger, since it also counts places far from any run."
+        yield Panel("Predicted against observed", chart, words)
     if has_learning_curve(part := fit.worst_part(choice)) and part.relative_error > _EXACT:
         words = "The expected error of a fit to the first runs alone" + ", at the worst point" * vector
         words += ". While it still falls, more runs would help."
@@ -161,6 +164,7 @@ def _of_traces(result: Result, output: str) -> Iterator[Group]:
         trace = Trace(each.values, each.time)
         words = f"Mean {with_error(found.mean, found.sem)} (standard error), from {found.start:.4g} on; "
         words += f"{found.status.replace('_', ' ')}."
+        words += f" This is the longest of {each.replicas} replicas, which are pooled." * (each.replicas > 1)
         chart = partial(trace_chart, trace, found, labels.of(output), labels.of("time"), _TRACE_POINTS)
         return Panel(
             f"Run {each.run}" + " (unconverged)" * (statuses[each.run] == "unconverged"), chart, words

@@ -79,4 +79,4 @@ def _even_ticks(low: float, high: float, most: int, whole: bool) -> dict[float, 
 def _scientific(value: float, decimals: int) -> str:
     digits, _, power = f"{value:.{decimals}e}".partition("e")
     digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
-    return f"{digits}e{int(power)}".replace("-", "−") if value else "0"
+    return (f"{digits}e{int(power)}" if int(power) else digits).replace("-", "−")

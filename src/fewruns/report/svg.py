@@ -29,7 +29,7 @@ def _width(text: str) -> float:
     """Return the room for a text in a broad font."""
 
     def letter(each: str) -> float:
-        if each in "mwMW@%" or unicodedata.east_asian_width(each) in "WF":
+        if each in "mwMW@%−" or unicodedata.east_asian_width(each) in "WF":
             return 1.0
         return 0.34 if each in " .,:;'ijlft()[]" else 0.72 if each.isupper() else 0.63
 
@@ -141,7 +141,7 @@ def _scales(chart: Chart) -> tuple[Scale, Scale]:
         (across if mark.kind == "bars" else up).extend(
             each for each in (mark.low, mark.high) if each is not None
         )
-    x = Scale.of(chart.x, np.concatenate(across), from_zero=bool(chart.y.names))
+    x = Scale.of(chart.x, np.concatenate(across), from_zero=bool(chart.y.names) and not chart.x.log)
     return x, Scale.of(chart.y, np.concatenate(up))
 
 

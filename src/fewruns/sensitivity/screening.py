@@ -86,6 +86,7 @@ class Reduction:
     `error` and its part `fixing_error` are over the output's deviation. The paper's `eps_loo` is a squared
     error that cannot see the fixing, and its `eps_l2` is over the output's root mean square, so a large
     mean flatters it. `reduced` and `full` are outputs at random points, to compare the densities by.
+    `density_distance` is the largest gap between their distribution functions (Kolmogorov and Smirnov).
     """
 
     screening: Screening
@@ -97,20 +98,12 @@ class Reduction:
     eps_l2: float
     reduced: Array = field(repr=False)
     full: Array = field(repr=False)
+    density_distance: float
 
     @property
     def active(self) -> tuple[str, ...]:
         """The inputs that the surrogate has, the most important first."""
         return self.screening.active
-
-    @property
-    def density_distance(self) -> float:
-        """The largest gap between the two distribution functions (Kolmogorov and Smirnov)."""
-        one, other = np.sort(self.reduced.ravel()), np.sort(self.full.ravel())
-        at = np.append(one, other)
-        return float(
-            np.abs(np.searchsorted(one, at) / len(one) - np.searchsorted(other, at) / len(other)).max()
-        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain data."""

@@ -98,8 +98,9 @@ class Statistics:
             for name in names[:_MOST_SHOWN]
         ]
         rest = names[_MOST_SHOWN:]
-        words = rest and f"The other {len(rest)} inputs have at most {self.ranking[rest[0]].value:.3f} each."
-        return [corner, *(INDEX_NAMES[kind] for kind in self.shares)], rows, words or ""
+        most = max([0.001, *(self.ranking[name].value for name in rest)])
+        words = f"The other {len(rest)} inputs have at most {most:.3f} each." if rest else ""
+        return [corner, *(INDEX_NAMES[kind] for kind in self.shares)], rows, words
 
     @property
     def epistemic_share(self) -> Any:

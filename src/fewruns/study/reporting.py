@@ -14,7 +14,7 @@ from fewruns.traces.stop import StopRule
 
 
 def with_traces(result: Result, store: Store, rule: StopRule | None) -> Result:
-    """Return the result with the traces of a few runs. Of a run's replicas, the longest is taken."""
+    """Return the result with the traces of a few runs."""
 
     def read() -> Result:
         points = {replicas[0].folder.path.name: replicas for replicas in store.points.values()}
@@ -25,7 +25,7 @@ def with_traces(result: Result, store: Store, rule: StopRule | None) -> Result:
             estimates = point.estimates(longest)
             for name, trace in longest.folder.read_traces().items():
                 traces.setdefault(name, []).append(
-                    RunTrace(run.label, trace.values, trace.time, estimates[name])
+                    RunTrace(run.label, trace.values, trace.time, estimates[name], len(point.traced))
                 )
         return replace(result, traces=traces)
 

@@ -89,7 +89,11 @@ def _restored(folder: Path, content: Mapping[str, Any], setup: Setup, rule: Stop
             constant = all(part.data.constant for part in choice.surrogate.parts)
             statistics[name] = statistics_of(choice, runs, name, setup.seed, "" if constant else dependence)
         reductions = {
-            name: describe(choices[name], Screening.from_dict(saved["screening"]), runs.usable.y(name))
+            # The folder does not say which runs were set aside to compare the densities on.
+            name: replace(
+                describe(choices[name], Screening.from_dict(saved["screening"]), runs.usable.y(name)),
+                density_distance=saved["density_distance"],
+            )
             for name, saved in content["reductions"].items()
         }
     result = Result(

@@ -90,6 +90,7 @@ class Study:
         self._session.model.check(self.inputs)
         self.method.plan(self.inputs)
         self.stop = self.method.stop_rule(stop)
+        self._given_stop = stop
         self._check_stop(stop)
 
     def _check_stop(self, given: StopRule | None) -> None:
@@ -139,7 +140,7 @@ class Study:
 
     def _setup(self, store: Store) -> Setup:
         facts = study_facts(
-            self._session.model, self.method.plan(self.inputs)[1], self.method, self.stop, store
+            self._session.model, self.method.plan(self.inputs)[1], self.method, self._given_stop, store
         )
         return Setup(self.seed, facts=facts, file=self.file)
 

@@ -65,10 +65,15 @@ class Chart:
 
 
 def on_one_scale(charts: Sequence[Chart]) -> list[Chart]:
-    """Return charts whose vertical axes all show the range of all their lines and points."""
-    values = np.concatenate([mark.y for chart in charts for mark in chart.marks if mark.kind != "band"])
-    low, high = float(values.min()), float(values.max())
-    limits = (low - 0.12 * (high - low), high + 0.12 * (high - low))
+    """Return charts with one vertical range. An interval may widen it by half, and is cut off beyond that."""
+    marks = [mark for chart in charts for mark in chart.marks]
+    values = np.concatenate([mark.y for mark in marks if mark.kind != "band"])
+    ends = np.concatenate(
+        [values, *(end for mark in marks for end in (mark.low, mark.high) if end is not None)]
+    )
+    reach = np.ptp(values) / 2 or np.inf
+    low, high = max(ends.min(), values.min() - reach), min(ends.max(), values.max() + reach)
+    limits = (low - 0.04 * (high - low), high + 0.04 * (high - low))
     return [replace(chart, y=replace(chart.y, limits=limits)) for chart in charts]
 
 

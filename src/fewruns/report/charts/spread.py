@@ -17,6 +17,7 @@ from fewruns.sensitivity.statistics import INDEX_NAMES, Statistics, binned_densi
 MOST_BARS = 12
 MOST_LINES = 6
 _MOST_POINTS = 200  # of a profile
+_LEAST_METRIC = 1e-8
 _SAMPLE = 1024  # points behind a profile's bands
 
 
@@ -43,8 +44,10 @@ def density_chart(statistics: Statistics, label: str, reduction: Reduction | Non
     at, density = statistics.histogram()
     top = 1.06 * min(density.high.max(), 2 * density.value.max())
     marks = [band(at, density.low, density.high), Mark("line", at, density.value, label="density")]
-    if reduction is not None and reduction.fixed:
-        reduced = binned_density(reduction.reduced.reshape(1, -1), at)[0]
+    if reduction is not None and reduction.fixed and reduction.full.shape == reduction.reduced.shape:
+        # Both are at the same few points, so their difference is far smoother than either.
+        few_reduced, few_full = binned_density(np.array([reduction.reduced, reduction.full]), at)
+        reduced = np.maximum(density.value + few_reduced - few_full, 0)
         words = f"with {len(reduction.fixed)} fixed"
         marks.append(Mark("line", at, reduced, colour=1, label=words, dashed=True))
         top = max(top, 1.06 * reduced.max())
@@ -108,7 +111,9 @@ def screening_chart(screening: Screening, most: int = 2 * MOST_BARS) -> Chart:
         if len(rows := np.flatnonzero(chosen)):
             shares = {names[row]: screening.measures.metric[names[row]] for row in rows}
             marks.append(_bars(shares, rows, 0.7, colour, label))
-    return Chart(marks, Axis("screening metric"), Axis(names=names))
+    # Which inputs can be fixed is decided among the small metrics, which only a logarithmic axis shows.
+    least = min(max(screening.measures.metric[names[-1]].value / 3, _LEAST_METRIC), 0.01)
+    return Chart(marks, Axis("screening metric", (least, 1.2), log=True), Axis(names=names))
 
 
 def screening_history_chart(screening: Screening, most: int = MOST_LINES) -> Chart:
