@@ -33,9 +33,9 @@ class Averaged(Protocol):
 class Run:
     """One point with what was found there, its replicas pooled.
 
-    `sem` and `gradients` have an entry for each output that has them. `simulated_time` counts ramp-ups and
-    failures; `estimates` tell of the outputs that are means of traces. `reason` says why the run failed.
-    A run is `resumable` if it can go on from a checkpoint.
+    `sem`, `bias` and `gradients` have an entry for each output that has them. `simulated_time` counts
+    ramp-ups and failures; `estimates` tell of the outputs that are means of traces. `reason` says why the run
+    failed. A run is `resumable` if it can go on from a checkpoint.
     """
 
     label: str
@@ -49,6 +49,7 @@ class Run:
     resumable: bool = False
     seconds: float = 0.0
     reason: str = ""
+    bias: Mapping[str, Array | float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,10 +16,14 @@ LONGEST_VECTOR = 10_000
 
 @dataclass(frozen=True)
 class Output:
-    """An output with its standard error, or its derivative with respect to each input, by name."""
+    """An output with its standard error, or its derivative with respect to each input, by name.
+
+    `bias` is the deviation of an error that all runs share, such as a grid's. No number of runs removes it.
+    """
 
     value: Any
     sem: Any = field(default=None, kw_only=True)
+    bias: Any = field(default=None, kw_only=True)
     gradient: Mapping[str, Any] | None = field(default=None, kw_only=True)
 
 
@@ -37,7 +41,7 @@ def finite(value: object, what: str) -> Array:
 
 
 def plain_outputs(result: object) -> dict[str, dict[str, Any]]:
-    """Return each output's "value", and its "sem" and "gradient" if it has them, as plain data."""
+    """Return each output's "value", and its "sem", "bias" and "gradient" if it has them, as plain data."""
     named = result if isinstance(result, Mapping) else {"y": result}
     if not named:
         raise RunError("the model returned no outputs.")
@@ -55,11 +59,12 @@ def _plain(name: str, output: Output) -> dict[str, Any]:
             f"{LONGEST_VECTOR:,}."
         )
     plain = {"value": value.tolist()}
-    if output.sem is not None:
-        sem = finite(output.sem, f'the sem of "{name}"')
-        if sem.shape not in ((), value.shape) or (sem < 0).any():
-            raise RunError(f'the sem of "{name}" must have the shape of its value, and not be negative.')
-        plain["sem"] = sem.tolist()
+    for key, given in (("sem", output.sem), ("bias", output.bias)):
+        if given is not None:
+            error = finite(given, what := f'the {key} of "{name}"')
+            if error.shape not in ((), value.shape) or (error < 0).any():
+                raise RunError(f"{what} must have the shape of its value, and not be negative.")
+            plain[key] = error.tolist()
     if output.gradient is not None:
         if not isinstance(output.gradient, Mapping):
             raise RunError(f'the gradient of "{name}" must map the names of inputs to derivatives.')

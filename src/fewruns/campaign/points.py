@@ -117,9 +117,9 @@ class Point:
         if not results and records[-1].ending == "failed":
             return run
         plain = max(results, key=lambda record: record.simulated_time).outputs if results else {}
-        outputs, sem = (
+        outputs, sem, bias = (
             {name: np.asarray(each[key])[()] for name, each in plain.items() if key in each}
-            for key in ("value", "sem")
+            for key in ("value", "sem", "bias")
         )
         try:
             gradients = {
@@ -135,7 +135,7 @@ class Point:
                     f"{listing(inputs.varying_names)}."
                 ),
             )
-        run = replace(run, status="ok", outputs=outputs, sem=sem, gradients=gradients)
+        run = replace(run, status="ok", outputs=outputs, sem=sem, bias=bias, gradients=gradients)
         if not self.traced:
             return run
         decision = self.decision()

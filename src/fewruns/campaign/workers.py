@@ -22,6 +22,8 @@ from fewruns.errors import InputError
 _ONE_THREAD = dict.fromkeys(
     [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")], "1"
 )
+# Or loky would take a model that loads a few hundred MB for a leak, and swap its process for an empty one.
+_NO_RESTART = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _HALT_GRACE = 2.0  # seconds in which a generator may reach its next yield, or a function its end
 _SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
@@ -78,7 +80,7 @@ class Worker:
 
         # The process inherits this mask, so Ctrl-C cannot reach it before it is ready.
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
-        self._pool = ProcessPoolExecutor(1, env=_ONE_THREAD)
+        self._pool = ProcessPoolExecutor(1, env=_ONE_THREAD | _NO_RESTART)
         self._pid = self._pool.submit(os.getpid).result()
         try:
             self._pool.submit(_prepare, self._packed, os.getpid()).result()

@@ -77,9 +77,13 @@ def training_data(runs: Runs, output: str, inputs: Inputs) -> tuple[list[Data], 
     return prepare(runs.x, y, inputs, sem, runs.gradient(output))
 
 
-def shared_bias(runs: Runs, output: str) -> float:
-    """Return the size of the error that traces share, and that no number of runs averages out."""
+def shared_bias(runs: Runs, output: str) -> Array | float:
+    """Return the size of the error that runs share, and that no number of them averages out.
+
+    That is what the model declares, or what is left of the traces' ramp-ups.
+    """
     runs = runs.usable
     _, size, sound = _averaged(runs, output)
-    sem = runs.sem(output)
-    return _SHARED * float(np.mean(sound * sem / np.sqrt(size))) if sem is not None and sound.any() else 0.0
+    if (sem := runs.sem(output)) is not None and sound.any():
+        return _SHARED * float(np.mean(sound * sem / np.sqrt(size)))
+    return np.asarray(sum(run.bias.get(output, 0.0) for run in runs) / max(len(runs), 1))

@@ -17,12 +17,18 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def current(ax: Axes | None) -> Axes:
+    """Return an axes, or else pyplot's current one."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.gca()
+
+
 def draw(chart: Chart, ax: Axes | None, *, legend: bool = True) -> Axes:
     """Draw on an axes, or on the current one. Names never go through TeX, whatever the style says."""
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.gca()
+    ax = current(ax)
     colours: dict[int | str, Any] = {}
     named = []
     for mark in chart.marks:

@@ -73,7 +73,10 @@ def _of_spread(result: Result, output: str) -> Iterator[Panel]:
     vector, count = bool(np.ndim(statistics.mean.value)), len(statistics.ranking)
     sobol = statistics.first is not None
     if vector:
-        words = "The bands show how far the inputs move it. The grey one is the interval of the mean."
+        words = (
+            "The bands show how far the inputs move it, with the surrogate's error added. "
+            "The grey one is the interval of the mean."
+        )
         yield Panel("Profile", partial(spread.profile_chart, result, output), words)
     elif not statistics.inconclusive:
         chart = partial(

@@ -78,9 +78,9 @@ def _restored(folder: Path, content: Mapping[str, Any], setup: Setup, rule: Stop
     setup = replace(setup, facts={key: value for key, value in setup.facts.items() if key != SOFTWARE})
     setup = replace(setup, **content.get("setup", {}))
     shapes = {name: np.shape(each["mean"]["value"]) for name, each in content["statistics"].items()}
-    traced = {run.label: run.estimates for run in ended_runs(store, inputs, rule)}
-    rows = read_back_runs(folder, inputs.names, shapes)
-    runs = Runs(inputs.names, [replace(run, estimates=traced.get(run.label, {})) for run in rows])
+    stored = {run.label: run for run in ended_runs(store, inputs, rule)}
+    pairs = [(run, stored.get(run.label, run)) for run in read_back_runs(folder, inputs.names, shapes)]
+    runs = Runs(inputs.names, [replace(run, estimates=own.estimates, bias=own.bias) for run, own in pairs])
     choices, statistics = {}, {}
     with threads_for(len(runs)):
         for name, saved in content["surrogates"].items():

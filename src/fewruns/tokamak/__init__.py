@@ -8,6 +8,8 @@ from fewruns.tokamak.components.guarded import GuardedFluxes
 from fewruns.tokamak.components.predicted import Predicted
 from fewruns.tokamak.components.simulated import Simulated
 from fewruns.tokamak.discharge import Discharge
+from fewruns.tokamak.files import read_discharge, write_cpo
+from fewruns.tokamak.imas import write_imas
 from fewruns.tokamak.loop import Loop
 from fewruns.tokamak.solution import Solution
 from fewruns.tokamak.steady import steady_state
@@ -29,5 +31,8 @@ __all__ = [
     "Tubes",
     "asdex_upgrade",
     "cpo",
+    "read_discharge",
     "steady_state",
+    "write_cpo",
+    "write_imas",
 ]

@@ -13,7 +13,8 @@ from fewruns.tokamak.transport import Profiles, Sources
 from fewruns.tokamak.turbulence.flux_tube import MAGNETIC_FIELD, MAJOR_RADIUS
 
 CURRENT = 1e6
-# The shot's own boundary is not public. This typical one gives its ρ_tor of 0.695 m, and q near 1 on the axis.
+# The shot's own boundary is not public. This typical one gives its ρ_tor of 0.695 m, and q near 1 on the
+# axis.
 _MINOR_RADIUS, _ELONGATION, _TRIANGULARITY = 0.52, 1.7, 0.3
 _AXIS_TE, _AXIS_TI, _AXIS_DENSITY, _EDGE_DENSITY = 2285.0, 1999.0, 4.19e19, 3.83e19
 

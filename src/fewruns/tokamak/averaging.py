@@ -39,7 +39,7 @@ def time_average(
     time = np.array([step.time for step in steps])
     values = np.array([[step.profiles.Te, step.profiles.Ti, step.profiles.ne] for step in steps])
     start = min(max(estimate_mean(axis, time).start for axis in values[:, :2, 0].T), time[-_FEWEST_STEPS])
-    kept = slice(np.searchsorted(time, start), None)
+    kept = slice(int(np.searchsorted(time, start)), None)
     weights, given = np.diff(time, prepend=0)[kept], [step.fluxes for step in steps[kept]]
 
     def mean(series: Any) -> Array:

@@ -23,7 +23,9 @@ from fewruns.tokamak.tubes import Fluxes, Tubes
 
 _NEAR = 0.05  # in each feature: a run this near speaks for a tube …
 _NEAR_TE = 0.1  # … if the log of its temperature is this near too
-_SLOPE_ERROR = 0.3  # of the change that the surrogate predicts from a run to the answer
+_NEAR_LEVEL = 1.5  # … and its expected flux is within so many tolerances
+_SLOPE_ERROR = 0.4  # of the change that the surrogate predicts from a run to the answer
+_CAUTION = 1.2  # the search ends when its runs happen to agree with it
 _STEEP = 4.0  # the weight of the distance from the threshold, against the level's mismatch
 _EXACT = 1e-3  # the least relative error of a run
 
@@ -40,18 +42,21 @@ class Evidence:
     stable_nearby: Array
 
     @classmethod
-    def gather(cls, known: FluxMap, tubes: Tubes, placed: Tubes, first: int) -> Evidence:
+    def gather(cls, known: FluxMap, tubes: Tubes, placed: Tubes, first: int, tolerance: float) -> Evidence:
         """Use the runs from the `first` on. `placed` are the tubes, moved clear of the threshold."""
         x = known.variables.features(tubes)
         alike = (np.abs(np.log(tubes.Te[:, None] / known.tubes.Te)) < _NEAR_TE) & (
             np.arange(len(known.x)) >= first
         )
-        near = alike & known.measured & (known.distances(known.variables.features(placed)) < _NEAR)
+        there = known.variables.features(placed)
+        apart = np.abs(known.predict(there)[0, :, None] - known.predict(known.x)[0])
+        window = np.maximum(_NEAR_LEVEL * tolerance, known.level_sem)
+        near = alike & known.measured & (known.distances(there) < _NEAR) & (apart < window)
         weights = near / np.maximum(known.level_sem, _EXACT) ** 2
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         stable = alike & known.stable & (known.distances(x) < _NEAR + MARGIN)
         below = known.threshold.excess(known.x)[0] > -4 * SHARP
-        return cls(known, tubes, weights, *known.threshold.excess(x), (stable & below).any(axis=1))
+        return cls(known, tubes, weights, *known.threshold.excess(x), np.any(stable & below, axis=1))
 
     @property
     def has_runs(self) -> Array:
@@ -61,16 +66,11 @@ class Evidence:
     @property
     def marginal(self) -> Array:
         """Whether each tube is nearer to the threshold than runs are made."""
-        return np.asarray(self.excess < MARGIN / 2)
-
-    @cached_property
-    def offsets(self) -> Array:
-        """What the runs add to the surrogate's level and split, (2, n)."""
-        return np.asarray((self.known.y - self.known.predict(self.known.x)) @ self.weights.T)
+        return np.asarray(self.excess < MARGIN)
 
     @property
     def fluxes(self) -> Fluxes:
-        """The runs' pooled fluxes, at each tube's own gyro-Bohm unit; the surrogate's where there is no run."""
+        """The runs' pooled fluxes, scaled to each tube's temperature, or else the surrogate's."""
         known, predicted = self.known, self.known(self.tubes)
         weights = self.weights * np.divide.outer(
             known.variables.unit(self.tubes), known.variables.unit(known.tubes)
@@ -88,9 +88,9 @@ class Evidence:
         precise = fluxes.sem.sum(axis=0) <= 0.7 * tolerance * total
         matched = self.has_runs & precise & (np.abs(fluxes.heat - targets) <= slack).all(axis=0)
         enough = self.has_runs & (fluxes.heat + slack >= targets).all(axis=0)
-        bracketed = enough & self.stable_nearby & (self.doubt < 2 * SHARP) & (self.excess > -2 * SHARP)
-        marginal = np.where(bracketed, "threshold", "unconfirmed")
-        return list(np.where(self.marginal, marginal, np.where(matched, "matched", "unconfirmed")).tolist())
+        bracketed = enough & self.stable_nearby & (self.excess > -2 * SHARP)
+        others = np.where(self.marginal & bracketed, "threshold", "unconfirmed")
+        return list(np.where(matched & (self.excess > MARGIN / 2), "matched", others).tolist())
 
     def errors(self) -> Array:
         """Return the standard errors of what `conditions` gives, (2, n)."""
@@ -99,22 +99,28 @@ class Evidence:
         own = np.array([known.level_sem, np.full(len(known.x), known.split_noise)])
         errors = np.where(self.has_runs, np.sqrt(own**2 @ weights.T**2 + moved**2), known.errors(x))
         # Without a jump, the answer could lie anywhere up to the run above the threshold.
-        errors[0] = np.where(self.marginal, np.hypot(self.doubt, MARGIN / 2), errors[0])
+        errors[0] = np.where(self.marginal, np.hypot(self.doubt, MARGIN / 2), _CAUTION * errors[0])
         return errors
 
     def mismatch(self, tubes: Tubes, targets: Array) -> Array:
-        """Vanish where the flux is the target, or where it would be larger and the tube is at the threshold."""
+        """Vanish where the flux is the target, or at the threshold if it would be larger."""
         (level, split), excess = self._residuals(tubes, targets)
         return np.array([np.minimum(level, _STEEP * excess), split])
 
     def conditions(self, tubes: Tubes, targets: Array) -> Array:
-        """Return what pins each tube down: its level or its distance from the threshold, and its split."""
+        """Return what pins each tube down: its level or its excess over the threshold, and its split."""
         (level, split), excess = self._residuals(tubes, targets)
         return np.array([np.where(np.resize(self.marginal, len(tubes)), excess, level), split])
 
+    @cached_property
+    def _tangent(self) -> tuple[Array, Array, Array]:
+        """Each tube's features, its level and split as the runs correct them, and the slopes of those."""
+        known, x = self.known, self.known.variables.features(self.tubes)
+        offsets = (known.y - known.predict(known.x)) @ self.weights.T
+        return x, known.predict(x) + offsets, known.slopes(x)
+
     def _residuals(self, tubes: Tubes, targets: Array) -> tuple[Array, Array]:
-        known, x = self.known, self.known.variables.features(tubes)
-        offsets = np.tile(self.offsets, len(tubes) // len(self.tubes))
-        return known.predict(x) + offsets - known.variables.responses(tubes, targets), known.threshold.excess(
-            x
-        )[0]
+        (here, responses, slopes), x = self._tangent, self.known.variables.features(tubes)
+        moved = np.einsum("rnf,snf->rsn", slopes, x.reshape(-1, *here.shape) - here)
+        found = (responses[:, None] + moved).reshape(2, -1)
+        return found - self.known.variables.responses(tubes, targets), self.known.threshold.excess(x)[0]

@@ -16,7 +16,6 @@ from fewruns.tokamak.tubes import EIGHT_TUBES, Tubes
 from fewruns.tokamak.turbulence.flux_tube import CHARGE
 
 _SPACING = 0.01  # of the solver's grid
-_STALE = 0.02  # change of the pressure, over its peak, from which the equilibrium is solved again
 
 
 def thermal_pressure(profiles: Profiles) -> Array:
@@ -40,10 +39,7 @@ class Discharge:
         tubes = np.atleast_1d(as_finite(self.tubes, "tubes"))
         if not tubes.size or np.diff([-_SPACING, *tubes, 1 + _SPACING]).min() < 3 * _SPACING - 1e-9:
             raise InputError("the tubes must rise from 0.02 to at most 0.98, at least 0.03 apart.")
-        profiles, sources = _checked(self.profiles), _checked(self.sources)
-        for name in ("Te", "Ti", "ne"):
-            if (lowest := getattr(profiles, name).min()) <= 0:
-                raise InputError(f"{name} falls to {lowest:g}, but must be positive up to the edge.")
+        profiles, sources = checked(self.profiles), checked(self.sources)
         rho = np.linspace(0, 1, round(1 / _SPACING) + 1)
         inner = np.searchsorted(rho, tubes) - 1
         rho[inner], rho[inner + 1] = tubes - _SPACING / 2, tubes + _SPACING / 2
@@ -84,16 +80,20 @@ class Discharge:
         power = np.cumsum(transport.supplies[:2] + np.outer([-1, 1], exchanged * transport.volumes), axis=1)
         return np.asarray((power / transport.areas)[:, self._faces] / 1e3)
 
-    def with_profiles(self, profiles: Profiles) -> Discharge:
-        """Return the discharge with other profiles, and with their equilibrium if the pressure has moved."""
+    def with_profiles(self, profiles: Profiles, *, stale: float = 0.003) -> Discharge:
+        """Return the discharge with other profiles.
+
+        The equilibrium is solved again if the pressure has moved by the share `stale` of its peak.
+        """
         equilibrium, pressure = self.equilibrium, thermal_pressure(profiles)
         own = np.interp(equilibrium.surfaces.rho / equilibrium.surfaces.rho[-1], profiles.rho, pressure)
-        if np.abs(own - equilibrium.pressure).max() > _STALE * pressure.max():
+        if np.abs(own - equilibrium.pressure).max() > stale * pressure.max():
             equilibrium = equilibrium.with_pressure(profiles.rho, pressure)
         return replace(self, equilibrium=equilibrium, profiles=profiles)
 
 
-def _checked(table: Any) -> Any:
+def checked(table: Any) -> Any:
+    """Return profiles or sources as arrays on their grid, or say what is wrong with them."""
     what = type(table).__name__.lower()
     given = {name: as_finite(value, name) for name, value in vars(table).items() if value is not None}
     rho = given["rho"]
@@ -102,4 +102,6 @@ def _checked(table: Any) -> Any:
     for name, value in given.items():
         if value.shape not in ((), rho.shape):
             raise InputError(f"the {what} have {len(rho)} values of rho, but {name} has shape {value.shape}.")
+        if name in ("Te", "Ti", "ne") and value.min() <= 0:
+            raise InputError(f"{name} falls to {value.min():g}, but must be positive up to the edge.")
     return replace(table, **{name: value * np.ones_like(rho) for name, value in given.items()})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +20,9 @@ from fewruns.tokamak.tubes import Fluxes, Tubes, coefficients
 
 _MOST_CHANGE = 0.2  # of a temperature in one step
 _FLAT = 0.3  # m⁻¹: the change of a gradient is measured against at least this times the temperature
+_STALE = 0.02  # of the pressure, which noise alone should not move that far
 _HALVINGS = 30
+_TOLD_EVERY = 250  # steps
 
 
 class Loop:
@@ -46,8 +49,8 @@ class Loop:
         self.steps: list[Step] = []
         self.time, self.runs, self.simulated_time = 0.0, 0, 0.0
 
-    def run(self, duration: float) -> Self:
-        """Go on for so many seconds."""
+    def run(self, duration: float, *, observer: Callable[[str], None] = lambda _: None) -> Self:
+        """Go on for so many seconds. `observer` is told of the progress now and then."""
         end = self.time + check_number("duration", duration, above=0)
         self.turbulence = component = as_component(self.turbulence)
         with component, threads_for(0):
@@ -57,6 +60,10 @@ class Loop:
                 self.runs += component.runs - runs
                 self.simulated_time += component.simulated_time - spent
                 self._advance(tubes, fluxes, min(self._step, end - self.time))
+                if not len(self.steps) % _TOLD_EVERY:
+                    observer(
+                        f"step {len(self.steps):,}: {self.time:.3g} of {end:g} s, after {self.runs:,} runs"
+                    )
         return self
 
     def _advance(self, tubes: Tubes, fluxes: Fluxes, dt: float) -> None:
@@ -71,7 +78,7 @@ class Loop:
                 break
         self.time += taken
         self.steps.append(Step(self.time, tubes, fluxes, profiles))
-        self.discharge = discharge.with_profiles(profiles)
+        self.discharge = discharge.with_profiles(profiles, stale=_STALE)
 
     def _is_gentle(self, tubes: Tubes, profiles: Profiles) -> bool:
         before, after = self.discharge.profiles, self.discharge.at_tubes(profiles)

@@ -7,7 +7,7 @@ tubes and the target, the flux that passes there. So the answer is a fixed point
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +20,9 @@ from fewruns.tokamak.tubes import LEAST_DIFFUSION, Tubes
 # Tubes and their targets (2, n) to two residuals for each. It is also called with several sets, joined.
 Mismatch: TypeAlias = Callable[[Tubes, Array], Array]
 
+REACH = 0.6  # of the log of χ in one move
+SETTLED = 0.01  # a smaller move or mismatch is none
+MOST_MOVES = 12
 _NUDGE = 1e-4
 _MOST_DIFFUSION = 1e3
 _FIRST_GUESS = (0.1, 30.0)  # the range of χ, in m²/s, in which the search starts
@@ -55,6 +58,20 @@ class Balance:
         """Return the balance with the metric of its own pressure."""
         return Balance.of(self.discharge.with_profiles(self.profiles), self.logs)
 
+    @property
+    def settled(self) -> Discharge:
+        """The discharge with these profiles."""
+        return replace(self.discharge, profiles=self.profiles)
+
+    def errors(self, conditions: Mismatch, errors: Array, order: int = 2) -> Array:
+        """Carry the errors of the conditions that fix this balance to the logs of Te and Ti.
+
+        With `order` 2 they are independent, and with 1 they may all push the same way.
+        """
+        nudged = self.nudged()
+        shifts = temperature_slopes(nudged) @ np.linalg.pinv(slopes_of(conditions, nudged), 1e-9)
+        return np.asarray(np.linalg.norm(shifts * errors.ravel(), order, axis=2))
+
     def nudged(self) -> list[Balance]:
         """Return this balance, and one for a small change of each unknown."""
         steps = _NUDGE * np.eye(self.logs.size).reshape(-1, *self.logs.shape)
@@ -84,10 +101,10 @@ def slopes_of(mismatch: Mismatch, nudged: Sequence[Balance]) -> Array:
 def temperature_slopes(nudged: Sequence[Balance]) -> Array:
     """Return the derivatives of log Te and log Ti by the unknowns, (2, nodes, unknowns)."""
     logs = np.log([[each.profiles.Te, each.profiles.Ti] for each in nudged])
-    return np.moveaxis(logs[1:] - logs[0], 0, -1) / _NUDGE
+    return np.asarray(np.moveaxis(logs[1:] - logs[0], 0, -1) / _NUDGE)
 
 
-def match(start: Balance, mismatch: Mismatch, reach: float) -> Balance:
+def match(start: Balance, mismatch: Mismatch, reach: float = REACH) -> Balance:
     """Return the balance of least mismatch, with no log of χ further than `reach` from the start."""
     from scipy.optimize import least_squares
 

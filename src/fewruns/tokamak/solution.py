@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fewruns.arrays import Array
+from fewruns.errors import check_choice
 from fewruns.sensitivity.quantity import Quantity
 from fewruns.tokamak.discharge import Discharge
 from fewruns.tokamak.tubes import Fluxes, Tubes
@@ -65,6 +66,15 @@ class Solution:
         """The plasma at the tubes."""
         return self.discharge.at_tubes()
 
+    @property
+    def carried(self) -> Fluxes:
+        """The fluxes that another transport code needs: at the threshold, the mean over the bursts."""
+        bursting = np.array(self.states) == "threshold"
+        share = np.where(
+            bursting, self.targets.sum(axis=0) / np.maximum(self.fluxes.heat.sum(axis=0), 1e-300), 1
+        )
+        return replace(self.fluxes, heat=share * self.fluxes.heat, sem=share * self.fluxes.sem)
+
     def columns(self) -> dict[str, dict[str, Any]]:
         """Return the tables "profiles", "tubes" and "evaluations", each as its columns."""
         profiles: dict[str, Any] = {"rho": self.rho}
@@ -86,8 +96,6 @@ class Solution:
     def to_frame(self, table: str = "profiles") -> pd.DataFrame:
         """Return one of the tables of `columns`."""
         import pandas as pd
-
-        from fewruns.errors import check_choice
 
         check_choice("table", table, tables := self.columns())
         return pd.DataFrame(tables[table])

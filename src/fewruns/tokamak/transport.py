@@ -71,7 +71,7 @@ def between(values: Array) -> Array:
 
 
 class Transport:
-    """The solver on nodes `rho`, from 0 to 1. Each node but the last has a cell, whose outer face is midway."""
+    """The solver on nodes `rho`, from 0 to 1. Each but the last has a cell, whose outer face is midway."""
 
     def __init__(self, rho: Array, surfaces: Surfaces, sources: Sources, *, exchange: bool = True) -> None:
         self.faces, self._exchange = between(rho), exchange
@@ -108,7 +108,7 @@ class Transport:
         raise RunError("the exchange between electrons and ions does not settle.")
 
     def flows(self, profiles: Profiles, coefficients: Coefficients) -> Array:
-        """Return what leaves through each face, (3, faces): electron and ion heat in W, and particles a second."""
+        """Return what passes each face, (3, faces): electron and ion heat in W, and particles a second."""
         weights, values = self._weights(coefficients), np.array([profiles.Te, profiles.Ti, profiles.ne])
         weights[:2] *= CHARGE * between(profiles.ne)
         return np.asarray(weights[:, 0] * values[:, :-1] - weights[:, 1] * values[:, 1:])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,6 +49,11 @@ class Tubes:
     def column(self, name: str) -> Array:
         """Return a quantity by its name here, or in a CPO."""
         return np.asarray(getattr(self, CPO_INPUTS.get(name, name)))
+
+    def elsewhere(self, columns: Mapping[str, Array]) -> Tubes:
+        """Return tubes that have these quantities, and the rest as the middle one here."""
+        middle = self[[len(self) // 2] * len(next(iter(columns.values())))]
+        return replace(middle, **{CPO_INPUTS.get(name, name): values for name, values in columns.items()})
 
     def steepened(self, factor: Array) -> Tubes:
         """Return these tubes with both temperature gradients multiplied."""

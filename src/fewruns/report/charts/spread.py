@@ -18,6 +18,7 @@ MOST_BARS = 12
 MOST_LINES = 6
 _MOST_POINTS = 200  # of a profile
 _LEAST_METRIC = 1e-8
+_SCORES = np.array([-1.96, -0.674, 0.674, 1.96])  # of the normal distribution, at the bands' edges
 _SAMPLE = 1024  # points behind a profile's bands
 
 
@@ -67,14 +68,23 @@ def _along(result: Result, output: str) -> tuple[Array, Array, Axis]:
 
 
 def profile_chart(result: Result, output: str) -> Chart:
-    """Return a vector's mean with its interval, in the bands that hold 50% and 95% of the responses."""
+    """Return a vector's mean with its interval, in the bands that hold 50% and 95% of the responses.
+
+    The bands are widened by the surrogate's error, and by that of the mean.
+    """
     shown, x, axis = _along(result, output)
     statistics, parts = result.statistics[output], result.choices[output].whole.surrogate.parts
     # As for the moments, a table whose inputs depend on each other is taken at its own rows.
     points = result.runs.usable.x if "shapley" in statistics.undefined else result.inputs.sample(_SAMPLE)
     responses = np.array([parts[index].predict(points) for index in shown])
-    outer, lower, upper, top = np.quantile(responses, [0.025, 0.25, 0.75, 0.975], axis=1)
     mean = statistics.mean
+    missed = np.array([parts[index].relative_error for index in shown]) * statistics.std.value[shown]
+    doubt = np.hypot(missed, (mean.high - mean.low)[shown] / (2 * _SCORES[-1]))
+    middle = np.median(responses, axis=1)
+    spreads = np.quantile(responses, [0.025, 0.25, 0.75, 0.975], axis=1) - middle
+    outer, lower, upper, top = middle + np.sign(_SCORES)[:, None] * np.hypot(
+        spreads, np.outer(_SCORES, doubt)
+    )
     marks = [
         band(x, outer, top, label="95% and 50% of responses"),
         band(x, lower, upper),

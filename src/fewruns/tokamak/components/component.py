@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
+from fewruns.arrays import Array
 from fewruns.errors import InputError, listing
 from fewruns.tokamak.tubes import HEAT_FLUXES, Fluxes, Tubes
 
@@ -28,6 +32,25 @@ class Component(ABC):
 
     def __exit__(self, *error: Any) -> None:
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """One real run at one tube: the electron and ion `heat` flux in kW/m², and their errors."""
+
+    tube: Tubes
+    heat: Array
+    sem: Array
+    particles: Any = None
+    label: str = ""
+    simulated_time: float = 0.0
+
+    @staticmethod
+    def fluxes(several: Sequence[Observation]) -> Fluxes:
+        """Return the fluxes of several runs."""
+        heat, sem = np.reshape([[each.heat, each.sem] for each in several], (-1, 2, 2)).transpose(1, 2, 0)
+        particles, real = [each.particles for each in several], np.ones(len(several), bool)
+        return Fluxes(heat, sem, real, ~real, None if None in particles else np.array(particles))
 
 
 def heat_outputs(names: Collection[str], owner: str) -> list[tuple[str, float]]:

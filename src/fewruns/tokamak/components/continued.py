@@ -18,7 +18,7 @@ class Continued(Component):
     So short a mean has no error of its own: the loop's average over many steps has.
     """
 
-    def __init__(self, length: float = 10.0, *, seed: int = 0) -> None:
+    def __init__(self, length: float = 1.0, *, seed: int = 0) -> None:
         self._samples = round(check_number("length", length, least=INTERVAL) / INTERVAL)
         self._seeds = np.random.default_rng(check_count("seed", seed, least=0))
         self._states: dict[float, Array] = {}

@@ -24,7 +24,9 @@ _KNEE = 1.0  # gyro-Bohm units, below which the level turns linear
 _TRACE = 0.02  # of the sum, added to each flux so that the split stays finite
 _LEAST_GRADIENT = 0.1
 _STIFFNESS = 2.0  # the level's slope by the log of the gradients, until runs say otherwise
+_STRETCH, _LEAST_SLOPES = 0.05, (1.0, 0.3)
 _SPREADS = (0.6, 0.6, 0.4, 0.3)  # the usual range of each feature
+_HASTE = 15.0  # a short run still holds some of its ramp-up: an error of 7% is taken as twice that
 _UNSATURATED = 0.35  # a run whose relative error is larger shows only that there is turbulence
 
 
@@ -74,7 +76,7 @@ class FluxMap:
         self.variables, self.tubes, self.fluxes = variables, tubes, fluxes
         self.x, self.y = variables.features(tubes), variables.responses(tubes, fluxes.heat)
         total, error = fluxes.heat.sum(axis=0), fluxes.sem.sum(axis=0)
-        self.stable = ~fluxes.heat.any(axis=0)
+        self.stable: Array = ~fluxes.heat.any(axis=0)
         faint = (error > 0) & (total < FAINT * variables.unit(tubes))
         self.measured = ~self.stable & ~probes & ~faint & (error <= _UNSATURATED * total)
         self.level_sem = error / (np.abs(total) + _KNEE * variables.unit(tubes))
@@ -82,9 +84,10 @@ class FluxMap:
         x, y = self.x[self.measured], (self.y - self._trend(self.x))[:, self.measured]
         self._centre = y.mean(axis=1) if len(x) else np.zeros(2)
         inputs = {f"x{index}": Normal(0, spread) for index, spread in enumerate(_SPREADS[: x.shape[1]])}
+        doubted = self.level_sem * (1 + _HASTE * self.level_sem)
         self._processes = [
             fit_gp(x, each, inputs=inputs, sem=sem, kernel="matern52", warp="none")
-            for each, sem in zip(y, (self.level_sem[self.measured], None), strict=True)
+            for each, sem in zip(y, (doubted[self.measured], None), strict=True)
             if len(x) > 3
         ]
 
@@ -96,6 +99,21 @@ class FluxMap:
         """Return the level and the split that turbulence would have, (2, n)."""
         fitted = [process.predict(x) for process in self._processes] or self._centre[:, None]
         return np.asarray(self._trend(x) + fitted)
+
+    def slopes(self, x: Array) -> Array:
+        """Return the slopes of `predict`, (2, n, features), taken over a stretch.
+
+        Noise can give the fit false peaks, at which a search would stall. So the level is made to rise with
+        the gradients, and the split with that of the electrons.
+        """
+        steps = _STRETCH * np.eye(x.shape[1])
+        ahead, behind = (
+            self.predict((x[:, None] + side * steps).reshape(-1, x.shape[1])) for side in (1, -1)
+        )
+        slopes = ((ahead - behind) / (2 * _STRETCH)).reshape(2, *x.shape)
+        slopes[0, :, 0] += np.maximum(_LEAST_SLOPES[0] - slopes[0, :, :2].sum(axis=1), 0)
+        slopes[1, :, 1] = np.maximum(slopes[1, :, 1], _LEAST_SLOPES[1])
+        return np.asarray(slopes)
 
     def errors(self, x: Array) -> Array:
         """Return the standard errors of `predict`."""

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from fewruns.arrays import Array, check_number
-from fewruns.runs import Run
 from fewruns.threads import threads_for
-from fewruns.tokamak.components.component import Component
+from fewruns.tokamak.components.component import Component, Observation
 from fewruns.tokamak.components.flux_map import FluxMap, Variables
-from fewruns.tokamak.components.simulated import Simulated, fluxes_of
+from fewruns.tokamak.components.predicted import Predicted
+from fewruns.tokamak.components.simulated import Simulated
 from fewruns.tokamak.tubes import Fluxes, Tubes
 from fewruns.traces.stop import StopRule
 
@@ -22,7 +22,7 @@ MARGIN = (
     0.06  # nearer to the threshold, turbulence takes too long to grow, so runs are made this far above it
 )
 SHARP = 0.006  # the error to which the threshold is located
-_SAME, _FAR = (
+_SAME, FAR = (
     0.05,
     0.4,
 )  # a run that is this near is not made again; with none this near, no answer is trusted
@@ -31,7 +31,7 @@ _PROBE = 1 / 150  # of `max_time`: the length of a run that only asks whether a 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Runs to make: for the tubes `which`, at `tubes`, each to a relative error, or as a probe if that is 0."""
+    """Runs to make: for the tubes `which`, at `tubes`, each to a relative error; 0 asks for a probe."""
 
     which: Array
     tubes: Tubes
@@ -40,20 +40,27 @@ class Plan:
     def __len__(self) -> int:
         return len(self.which)
 
+    def __getitem__(self, part: slice) -> Plan:
+        return Plan(self.which[part], self.tubes[part], self.rtol[part])
+
 
 class GuardedFluxes(Component):
-    """Answers from Gaussian processes where their error is under `tolerance` of the flux, or else runs `real`.
+    """Answers from Gaussian processes where they err by under `tolerance` of the flux, or else runs `real`.
 
     It starts from the runs in the real model's folder, and from those of a `start`, which guide it but
     confirm nothing. A model that returns zeros where it is stable gets its threshold located by short runs.
     """
 
     def __init__(
-        self, real: Simulated | None = None, tolerance: float = 0.1, *, start: GuardedFluxes | None = None
+        self,
+        real: Simulated | None = None,
+        tolerance: float = 0.1,
+        *,
+        start: GuardedFluxes | Predicted | None = None,
     ) -> None:
         self.real, self.tolerance = real or Simulated(), check_number("tolerance", tolerance, above=0)
-        self._known: list[tuple[Tubes, Run]] = list(start._known) if start else []
-        self.inherited = len(self._known)
+        self._start, self.inherited = start, 0
+        self._known: list[Observation] = []
         self._map: FluxMap | None = None
 
     def __enter__(self) -> Self:
@@ -70,8 +77,15 @@ class GuardedFluxes(Component):
     def map(self, like: Tubes) -> FluxMap:
         """Return the surrogate. Its first use reads the stored runs, for which it needs some tubes."""
         if self._map is None:
-            return self._learn(Variables(self.real.inputs, like), *self.real.stored(like))
+            self._known = self._start.stored(like) if self._start else []
+            self.inherited = len(self._known)
+            return self._learn(Variables(self.real.inputs, like), self.real.stored(like))
         return self._map
+
+    def stored(self, like: Tubes) -> list[Observation]:
+        """Return all the runs that it knows of."""
+        self.map(like)
+        return list(self._known)
 
     def plan(self, tubes: Tubes, sharp: float = SHARP) -> Plan:
         """Return the runs without which these tubes have no sure answer."""
@@ -82,7 +96,7 @@ class GuardedFluxes(Component):
         placed = self.clear_of_threshold(tubes)
         x = known.variables.features(placed)
         nearest = known.distances(x)[:, ~known.stable & ~self._probes()].min(axis=1, initial=np.inf)
-        unsure = (known.errors(x).max(axis=0) > self.tolerance) | (nearest > _FAR)
+        unsure = (known.errors(x).max(axis=0) > self.tolerance) | (nearest > FAR)
         which = np.flatnonzero(probed | (unsure & (nearest > _SAME) & (excess > -2 * doubt - sharp)))
         places = Tubes.joined([placed, tubes])[which + len(tubes) * probed[which]]
         return Plan(which, places, np.where(probed, 0.0, self.tolerance)[which])
@@ -98,31 +112,26 @@ class GuardedFluxes(Component):
         """Make the runs and learn. Return the surrogate's fluxes at the `tubes`, which now rest on them."""
         runs = self.real.run(plan.tubes, [self._rule(rtol) for rtol in plan.rtol])
         self.runs, self.simulated_time = self.real.runs, self.real.simulated_time
-        known = self._learn(self.map(tubes).variables, plan.tubes, runs)
+        known = self._learn(self.map(tubes).variables, runs)
         return replace(known(tubes), real=np.isin(np.arange(len(tubes)), plan.which))
 
     def _rule(self, rtol: float) -> StopRule | None:
         stop = self.real.stop
         if stop is None or stop.max_time is None:
             return stop
-        if not rtol and not any(
-            run.simulated_time for _, run in self._known if not any(run.outputs.values())
-        ):
+        if not rtol and not any(run.simulated_time for run in self._known if not run.heat.any()):
             return replace(stop, max_time=_PROBE * stop.max_time)
         return replace(stop, rtol=rtol or self.tolerance)
 
     def _probes(self) -> Array:
-        stop = self.real.stop
-        limit = 2 * _PROBE * (stop.max_time or 0) if stop else 0
-        return np.array(
-            [0 < run.simulated_time <= limit and run.status != "ok" for _, run in self._known], bool
-        )
+        limit = 2 * _PROBE * (self.real.stop.max_time or 0) if self.real.stop else 0
+        return np.array([0 < run.simulated_time <= limit for run in self._known], bool)
 
-    def _learn(self, variables: Variables, tubes: Tubes, runs: Sequence[Run]) -> FluxMap:
-        labels = {run.label for run in runs}
-        own = [each for each in self._known[self.inherited :] if each[1].label not in labels]
-        self._known[self.inherited :] = [*own, *((tubes[[index]], run) for index, run in enumerate(runs))]
-        places = Tubes.joined([tubes[:0], *(each for each, _ in self._known)])
+    def _learn(self, variables: Variables, runs: Sequence[Observation]) -> FluxMap:
+        """A run that was made longer takes the place of its shorter self."""
+        own = {run.label: run for run in (*self._known[self.inherited :], *runs)}
+        self._known[self.inherited :] = own.values()
+        places = Tubes.joined([variables.usual[:0], *(run.tube for run in self._known)])
         with threads_for(len(places)):
-            self._map = FluxMap(variables, places, fluxes_of([run for _, run in self._known]), self._probes())
+            self._map = FluxMap(variables, places, Observation.fluxes(self._known), self._probes())
         return self._map

@@ -13,7 +13,7 @@ from fewruns.errors import InputError, check_choice
 from fewruns.methods.guarded import Guarded
 from fewruns.surrogates.loading import load
 from fewruns.surrogates.surrogate import Surrogate
-from fewruns.tokamak.components.component import Component, heat_outputs
+from fewruns.tokamak.components.component import Component, Observation, heat_outputs
 from fewruns.tokamak.tubes import CPO_INPUTS, EIGHT_TUBES, INPUTS, Fluxes, Tubes
 
 ONE_DEVIATION = 0.6827
@@ -42,6 +42,19 @@ class Predicted(Component):
                 heat[species, rows], sem[species, rows] = unit * surrogate.predict(x), unit * (high - low) / 2
                 outside[rows] |= surrogate.outside(x)
         return Fluxes(heat, sem, np.zeros(len(tubes), bool), outside)
+
+    def stored(self, like: Tubes) -> list[Observation]:
+        """Return the runs that the surrogates were fitted to, as `Simulated.stored` does."""
+        found = []
+        for index, pair in enumerate(self._pairs):
+            electrons, ions = data = [surrogate.parts[0].data for surrogate, _ in pair]
+            if not np.array_equal(electrons.x, ions.x):
+                raise InputError("the surrogates of the two fluxes must come from the same runs.")
+            place = {"rho": np.full(len(ions), self._places[index])} if self._places.size else {}
+            tubes = like.elsewhere(place | dict(zip(ions.inputs.names, ions.x.T, strict=True)))
+            values = np.array([[each.y, each.errors] for each in data]).T * [unit for _, unit in pair]
+            found += [Observation(tubes[[row]], *both) for row, both in enumerate(values)]
+        return found
 
     def _rows(self, tubes: Tubes) -> list[Any]:
         if not self._places.size:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,8 @@ from fewruns.campaign.outputs import describe_point
 from fewruns.campaign.runner import Runner
 from fewruns.errors import InputError, RunError, listing
 from fewruns.runs import Run
-from fewruns.tokamak.components.component import Component, heat_outputs
+from fewruns.study.study import Study
+from fewruns.tokamak.components.component import Component, Observation, heat_outputs
 from fewruns.tokamak.tubes import CPO_INPUTS, INPUTS, PARTICLE_FLUX, Fluxes, Tubes
 from fewruns.tokamak.turbulence import tube_flux
 from fewruns.traces.stop import StopRule
@@ -26,19 +26,30 @@ class Simulated(Component):
 
     The model gets those it names of `Te`, `Ti`, `dTe`, `dTi`, `rho`, `ne`, `dne`, `R` and `B`, and the
     `constants`. It gives `Qe` and `Qi` in kW/m². The other options are those of `fewruns.Runner`.
+    Of a `Study`, the model, stop rule and workers are taken, and its other inputs stay at their medians.
     """
 
     def __init__(
         self,
-        model: Program | Callable[..., Any] | None = None,
+        model: Study | Program | Callable[..., Any] | None = None,
         *,
         stop: StopRule | None = None,
         constants: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        self.stop = stop or (BUILT_IN_STOP if model is None else None)
-        self._runner = Runner(model or tube_flux, stop=self.stop, **options)
         self._constants = dict(constants or {})
+        if isinstance(model, Study):
+            self._runner = model.runner(**options, stop=stop or model.stop)
+            middle = model.inputs.arguments(
+                model.inputs.at_scores(np.zeros((1, len(model.inputs.varying))))[0]
+            )
+            others = {name: middle[name] for name in middle if name not in (*INPUTS, *CPO_INPUTS)}
+            self._constants = others | self._constants
+        else:
+            self._runner = Runner(
+                model or tube_flux, stop=stop or (None if model else BUILT_IN_STOP), **options
+            )
+        self.stop = self._runner.stop
         taken = self._runner.takes([*INPUTS, *CPO_INPUTS, *self._constants])
         self.inputs = [
             name for name in taken if name not in self._constants and CPO_INPUTS.get(name) not in taken
@@ -56,10 +67,10 @@ class Simulated(Component):
         self._runner.__exit__(*error)
 
     def __call__(self, tubes: Tubes) -> Fluxes:
-        return fluxes_of(self.run(tubes))
+        return Observation.fluxes(self.run(tubes))
 
-    def run(self, tubes: Tubes, stops: Sequence[StopRule | None] | None = None) -> list[Run]:
-        """Return a run for each tube, each under its own rule if `stops` are given."""
+    def run(self, tubes: Tubes, stops: Sequence[StopRule | None] | None = None) -> list[Observation]:
+        """Make a run at each tube, each under its own rule if `stops` are given."""
         points = [self._point(tubes, index) for index in range(len(tubes))]
         runs = list(self._runner.run(points, stops))
         self.runs += len(runs)
@@ -67,32 +78,28 @@ class Simulated(Component):
         for run, point in zip(runs, points, strict=True):
             if run.status == "failed":
                 raise RunError(f"run {run.label} ({describe_point(point)}) failed: {run.reason}")
-        return runs
+        return [_observed(tubes[[index]], run) for index, run in enumerate(runs)]
 
-    def stored(self, like: Tubes) -> tuple[Tubes, list[Run]]:
-        """Return the runs that the folder holds, and their tubes. What a run does not record is as in `like`."""
+    def stored(self, like: Tubes) -> list[Observation]:
+        """Return the runs that the folder holds. What they do not record is as in the middle of `like`."""
         runs = self._runner.stored(first := self._point(like, 0), finish=True).usable
         fixed = [column for column, name in enumerate(runs.names) if name not in self.inputs]
         wanted = np.hstack(list(self._runner.arguments(first).values()))[fixed]
-        rows = np.flatnonzero((runs.x[:, fixed] == wanted).all(axis=1))
-        known = {CPO_INPUTS.get(name, name): runs.x[rows, runs.names.index(name)] for name in self.inputs}
-        return replace(like[[len(like) // 2] * len(rows)], **known), [runs.rows[row] for row in rows]
+        tubes = like.elsewhere({name: runs.x[:, runs.names.index(name)] for name in self.inputs})
+        return [
+            _observed(tubes[[row]], run) for row, run in enumerate(runs) if (run.x[fixed] == wanted).all()
+        ]
 
     def _point(self, tubes: Tubes, index: int) -> dict[str, Any]:
         # Rounded, so that the last bits of a solve do not hide a stored run.
         return {name: float(f"{tubes.column(name)[index]:.6g}") for name in self.inputs} | self._constants
 
 
-def fluxes_of(runs: Sequence[Run]) -> Fluxes:
-    """Return what runs found."""
-    if not runs:
-        return Fluxes(np.zeros((2, 0)), np.zeros((2, 0)), np.zeros(0, bool), np.zeros(0, bool))
-    outputs = heat_outputs(runs[0].outputs, "the turbulence model")
-    if np.ndim(runs[0].outputs[outputs[0][0]]):
+def _observed(tube: Tubes, run: Run) -> Observation:
+    outputs = heat_outputs(run.outputs, "the turbulence model")
+    if any(np.ndim(run.outputs[name]) for name, _ in outputs):
         raise InputError("the turbulence model must give one number or trace for each flux, not a vector.")
-    heat = np.array([[unit * run.outputs[name] for run in runs] for name, unit in outputs])
-    sem = np.array([[unit * run.sem.get(name, 0.0) for run in runs] for name, unit in outputs])
-    particles = (
-        np.array([run.outputs[PARTICLE_FLUX] for run in runs]) if PARTICLE_FLUX in runs[0].outputs else None
+    heat, sem = (
+        np.array([unit * each.get(name, 0.0) for name, unit in outputs]) for each in (run.outputs, run.sem)
     )
-    return Fluxes(heat, sem, np.ones(len(runs), bool), np.zeros(len(runs), bool), particles)
+    return Observation(tube, heat, sem, run.outputs.get(PARTICLE_FLUX), run.label, run.simulated_time)

@@ -1,7 +1,7 @@
 """Where turbulence sets in, learnt from which runs were stable.
 
-The threshold is a Gaussian process h for the log of the ion gradient: a point x is turbulent if x₀ > h(x₁, …).
-Each run only bounds h on one side, and expectation propagation (Rasmussen and Williams 2006, section 3.6)
+The threshold is a Gaussian process h for the log of the ion gradient: a point x is turbulent if x₀ > h(x₁,
+…). Each run only bounds h on one side, and expectation propagation (Rasmussen and Williams 2006, section 3.6)
 turns those bounds into a normal posterior.
 """
 
@@ -12,7 +12,8 @@ import numpy as np
 from fewruns.arrays import Array
 
 _USUAL = np.log(3.0)  # of −R T'/T at the threshold, give or take a factor e
-# How far the threshold moves with the electron gradient, Ti/Te and the radius: linearly, and in any other way.
+# How far the threshold moves with the electron gradient, Ti/Te and the radius: linearly, and in any other
+# way.
 _CENTRES, _SLOPES = np.array([1.6, -0.2, 0.5]), np.array([0.3, 0.7, 0.7])
 _BENDS, _LENGTHS = np.array([0.08, 0.08, 0.15]), np.array([1.0, 1.0, 0.25])
 _BLUR = 0.002  # keeps two runs that contradict each other from breaking the fit

@@ -76,7 +76,8 @@ def parse(content: bytes, origin: str) -> Any:
     index = 0
     try:
         for index in range(0, len(pieces), 3):
-            tree.add(*pieces[index : index + 3], pieces[index + 3] if index + 3 < len(pieces) else b"")
+            path, rank, payload, *following = pieces[index : index + 4]
+            tree.add(path, rank, payload, following[0] if following else b"")
         slices = tree.finish()
     except _Damage as damage:
         line = (preamble + b"".join(pieces[2:index:3])).count(b"\n") + 2 * (index // 3) + 1 + damage.below

@@ -30,7 +30,7 @@ def checked_boundary(points: Any) -> Array:
     boundary = as_finite(points, "the boundary")
     if boundary.ndim != 2 or boundary.shape[1] != 2 or len(boundary) < _FEWEST or boundary[:, 0].min() <= 0:
         raise InputError(
-            f"the boundary must be {_FEWEST} or more points (R, Z) with R > 0, but has shape {boundary.shape}."
+            f"the boundary must be {_FEWEST} or more points (R > 0, Z), but has shape {boundary.shape}."
         )
     return boundary[np.unique(boundary.round(6), axis=0, return_index=True)[1]]
 

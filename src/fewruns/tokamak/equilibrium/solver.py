@@ -70,7 +70,7 @@ class Equilibrium:
     def __repr__(self) -> str:
         surfaces = self.surfaces
         return (
-            f"<equilibrium of {self.current / 1e6:.3g} MA and {self.field:.3g} T at {self.major_radius:.3g} m: "
+            f"<equilibrium: {self.current / 1e6:.3g} MA, {self.field:.3g} T at {self.major_radius:.3g} m: "
             f"{surfaces.volume[-1]:.3g} m³, q from {surfaces.q[0]:.2f} to {surfaces.q[-1]:.2f}>"
         )
 

@@ -26,7 +26,7 @@ class Surfaces:
     q: Array
 
     def at(self, name: str, rho_norm: Array) -> Array:
-        """Interpolate a profile to normalised ρ, without the error that its growth from the axis would add."""
+        """Interpolate a profile to normalised ρ, allowing for how it grows from the axis."""
         power = {"volume": 2, "psi": 2, "area": 1}.get(name, 0)
         own = self.rho[1:] / self.rho[-1]
         return np.asarray(np.interp(rho_norm, own, getattr(self, name)[1:] / own**power) * rho_norm**power)
