@@ -29,7 +29,7 @@ def temperatures(solution):
 
 
 def equilibrium():
-    """rings, error against Solov'ev, seconds; then on the CHEASE file: worst error of q, error of the current"""
+    """rings, error against Solov'ev, seconds; on the CHEASE file, the errors of q and of the current"""
     for rings in (12, 24, 48, 96):
         row(rings, *harness.timed(lambda rings=rings: solovev_error(rings)))
     if (path := DATA / "equilibria/iterhybrid_cocos11.eqdsk").exists():
@@ -62,7 +62,7 @@ def steady():
 
 
 def direct():
-    """turbulence a step, steps and simulated time until as accurate, times the guarded state's, worst difference"""
+    """turbulence a step; steps and simulated time until as accurate; over the guard's; worst difference"""
     solutions = [guarded(seed)[1] for seed in SEEDS]
     cost, error = (
         np.mean([each.simulated_time for each in solutions]),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 from statistics import NormalDist
@@ -212,16 +212,20 @@ class Response(Surrogate):
 
     def unsupported(self, points: Array) -> Array:
         """Flag points outside the box of the runs, or far off the subspace that they fill."""
-        z, runs = self.inputs.standardise(points), self.data.z
-        outside = ((z < runs.min(axis=0) - _MARGIN) | (z > runs.max(axis=0) + _MARGIN)).any(axis=1)
+        axes, low, high = self._support
+        along = self.inputs.standardise(points) @ axes
+        return np.asarray(((along < low) | (along > high)).any(axis=1))
+
+    @cached_property
+    def _support(self) -> tuple[Array, Array, Array]:
+        """The inputs' axes and the runs' principal ones, with the limits along each."""
+        runs = self.data.z
+        axes, slack = np.eye(runs.shape[1]), np.full(runs.shape[1], _MARGIN)
         if len(runs) > 3 * runs.shape[1]:
-            axes = np.linalg.eigh(np.atleast_2d(np.cov(runs.T)))[1]
-            along, spanned = z @ axes, runs @ axes
-            slack = _MARGIN + 0.5 * np.ptp(spanned, axis=0)
-            outside |= ((along < spanned.min(axis=0) - slack) | (along > spanned.max(axis=0) + slack)).any(
-                axis=1
-            )
-        return np.asarray(outside)
+            principal = np.linalg.eigh(np.atleast_2d(np.cov(runs.T)))[1]
+            axes = np.hstack([axes, principal])
+            slack = np.append(slack, _MARGIN + 0.5 * np.ptp(runs @ principal, axis=0))
+        return axes, (runs @ axes).min(axis=0) - slack, (runs @ axes).max(axis=0) + slack
 
 
 class Stack(Surrogate):

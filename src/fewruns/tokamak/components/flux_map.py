@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from fewruns.inputs.continuous import Normal
 from fewruns.surrogates.gp.fitting import fit_gp
 from fewruns.tokamak.components.predicted import ONE_DEVIATION
 from fewruns.tokamak.components.threshold import Threshold
-from fewruns.tokamak.tubes import CPO_INPUTS, Fluxes, Tubes
+from fewruns.tokamak.tubes import Fluxes, Tubes
 from fewruns.tokamak.turbulence.flux_tube import FAINT, gyro_bohm_flux
 
 _KNEE = 1.0  # gyro-Bohm units, below which the level turns linear
@@ -37,13 +38,8 @@ class Variables:
     inputs: Collection[str]
     usual: Tubes
 
-    def _value(self, tubes: Tubes, name: str) -> Array:
-        taken = name in {CPO_INPUTS.get(each, each) for each in self.inputs}
-        return (
-            tubes.column(name)
-            if taken
-            else np.full(len(tubes), self.usual.column(name)[len(self.usual) // 2])
-        )
+    def _value(self, tubes: Tubes, name: str) -> Any:
+        return tubes.column(name) if name in self.inputs else self.usual.column(name)[len(self.usual) // 2]
 
     def features(self, tubes: Tubes) -> Array:
         """Return (n, 3), or (n, 4) with the radius."""
@@ -76,7 +72,7 @@ class FluxMap:
         self.variables, self.tubes, self.fluxes = variables, tubes, fluxes
         self.x, self.y = variables.features(tubes), variables.responses(tubes, fluxes.heat)
         total, error = fluxes.heat.sum(axis=0), fluxes.sem.sum(axis=0)
-        self.stable: Array = ~fluxes.heat.any(axis=0)
+        self.stable = np.asarray(~fluxes.heat.any(axis=0))
         faint = (error > 0) & (total < FAINT * variables.unit(tubes))
         self.measured = ~self.stable & ~probes & ~faint & (error <= _UNSATURATED * total)
         self.level_sem = error / (np.abs(total) + _KNEE * variables.unit(tubes))
@@ -135,9 +131,10 @@ class FluxMap:
 
         x = self.variables.features(tubes)
         responses, errors, (excess, doubt) = self.predict(x), self.errors(x), self.threshold.excess(x)
-        heat, chance = self.variables.heat(tubes, responses), ndtr(excess / np.maximum(doubt, 0.005))
-        moved = [
-            self.variables.heat(tubes, responses + errors * each) - heat for each in np.eye(2)[:, :, None]
-        ]
-        sem = np.sqrt(chance * (moved[0] ** 2 + moved[1] ** 2 + (1 - chance) * heat**2))
+        chance = ndtr(excess / np.maximum(doubt, 0.005))
+        trials = (
+            responses[:, None] + errors[:, None] * np.eye(2, 3, 1)[:, :, None]
+        )  # as it is, and each moved
+        heat, *moved = self.variables.heat(tubes, trials).swapaxes(0, 1)
+        sem = np.sqrt(chance * (((moved - heat) ** 2).sum(axis=0) + (1 - chance) * heat**2))
         return Fluxes(chance * heat, sem, np.zeros(len(x), bool), np.zeros(len(x), bool))

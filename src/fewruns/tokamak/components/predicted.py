@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fewruns.arrays import Array
 from fewruns.errors import InputError, check_choice
 from fewruns.methods.guarded import Guarded
 from fewruns.surrogates.loading import load
@@ -36,11 +38,11 @@ class Predicted(Component):
     def __call__(self, tubes: Tubes) -> Fluxes:
         heat, sem, outside = np.empty((2, len(tubes))), np.empty((2, len(tubes))), np.zeros(len(tubes), bool)
         for pair, rows in zip(self._pairs, self._rows(tubes), strict=True):
-            for species, (surrogate, unit) in enumerate(pair if len(tubes.rho[rows]) else ()):
-                x = np.array([tubes.column(name) for name in surrogate.names]).T[rows]
-                low, high = surrogate.interval(x, level=ONE_DEVIATION)
-                heat[species, rows], sem[species, rows] = unit * surrogate.predict(x), unit * (high - low) / 2
-                outside[rows] |= surrogate.outside(x)
+            own = tubes[rows] if self._places.size else tubes
+            for species, (surrogate, unit) in enumerate(pair if len(own) else ()):
+                values, errors, beyond = _extended(surrogate, own, ("Te", "Ti")[species])
+                heat[species, rows], sem[species, rows] = unit * values, unit * errors
+                outside[rows] |= beyond
         return Fluxes(heat, sem, np.zeros(len(tubes), bool), outside)
 
     def stored(self, like: Tubes) -> list[Observation]:
@@ -65,6 +67,32 @@ class Predicted(Component):
                 f"there is no surrogate for the tube at rho = {rho:.3f}. Give Predicted its tubes."
             )
         return list(mine)
+
+
+def _extended(surrogate: Surrogate, tubes: Tubes, temperature: str) -> tuple[Array, Array, Array]:
+    """Return a flux, its error, and where the surrogate has left its data.
+
+    There it would fall back to its mean, and a loop would run away. So beyond the range of its runs, the flux
+    at their edge is scaled as gyro-Bohm turbulence would be, and all of that change counts as error.
+    """
+    x, runs = np.array([tubes.column(name) for name in surrogate.names]).T, surrogate.parts[0].data.x
+    outside = surrogate.outside(x)
+    edge = np.clip(x, runs.min(axis=0), runs.max(axis=0))
+    low, high = surrogate.interval(edge, level=ONE_DEVIATION)
+    values, errors = surrogate.predict(edge), (high - low) / 2
+    if (edge == x).all():
+        return values, errors, outside
+    there = replace(
+        tubes,
+        **{CPO_INPUTS.get(name, name): each for name, each in zip(surrogate.names, edge.T, strict=True)},
+    )
+    here, known = (
+        each.Te**2.5 * (each.column(f"d{temperature}") / each.column(temperature)) ** 2
+        for each in (tubes, there)
+    )
+    factor = here / np.maximum(known, 1e-9 * here + 1e-300)
+    change = (factor - 1) * np.where(factor > 1, np.maximum(values, errors), values)
+    return values + change, np.hypot(factor * errors, change), outside
 
 
 def _pair(source: Any) -> list[tuple[Surrogate, float]]:
