@@ -2,17 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-cluster lint bench lock
+.PHONY: demo test test-cluster test-browser lint bench lock
 
 demo: $(VENV)/ready
 	$(BIN)/fewruns run examples/turbulence/study.toml
 
 test: $(VENV)/ready
-	$(BIN)/pytest -n 2 --dist worksteal -m "not cluster"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not cluster and not browser"
 
-# Slurm, MPI and LAMMPS. Each test skips where its program is missing.
+# Slurm, MPI, LAMMPS and MUSCLE3. Each test skips where its program is missing.
 test-cluster: $(VENV)/ready
 	$(BIN)/pytest -m cluster
+
+test-browser: $(VENV)/ready
+	$(BIN)/pytest -m browser
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

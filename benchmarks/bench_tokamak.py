@@ -64,14 +64,17 @@ def steady():
 def direct():
     """turbulence a step; steps and simulated time until as accurate; over the guard's; worst difference"""
     solutions = [guarded(seed)[1] for seed in SEEDS]
-    cost, error = (
-        np.mean([each.simulated_time for each in solutions]),
-        np.mean([each.errors.max() for each in solutions]),
+    cost = np.mean([each.simulated_time for each in solutions])
+    answer, band = (
+        np.mean([temperatures(each) for each in solutions], axis=0),
+        1.96 * solutions[0].errors.max(),
     )
-    for length in (0.5, 2, 10):
-        loop = tk.Loop(tk.asdex_upgrade(), tk.Continued(length)).run(0.05)
-        while not ((found := loop.run(0.01).average()).converged and found.errors.max() <= error):
-            pass
+    for length in (0.5, 1, 4):
+        loop = tk.Loop(tk.asdex_upgrade(), tk.Continued(length)).run(0.1)
+        while loop.time < 0.5:
+            found = loop.run(0.01).average()
+            if found.converged and np.abs(temperatures(found) / answer - 1).max() <= band:
+                break
         apart = max(np.abs(temperatures(each) / temperatures(found) - 1).max() for each in solutions)
         row(length, len(loop.steps), round(loop.simulated_time), loop.simulated_time / cost, float(apart))
 

@@ -18,6 +18,10 @@ from fewruns.tokamak.tubes import Fluxes, Tubes, coefficients
 from fewruns.traces.mean import estimate_mean
 
 _FEWEST_STEPS = 10
+# The flux is not linear in the gradients, so their swings from step to step move the mean, by about this
+# share of themselves.
+_SWING_BIAS = 0.12
+_METRIC_ERROR = 0.001  # the loop's equilibrium lags its pressure a little
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,7 @@ class Step:
 def time_average(
     discharge: Discharge, steps: Sequence[Step], tolerance: float, runs: int, simulated_time: float
 ) -> Solution:
-    """Average the steps after the ramp-up. The bands allow for noise, a surrogate's error, and a drift."""
+    """Average the steps after the ramp-up. The bands allow for noise, for biases, and for a drift."""
     if len(steps) < _FEWEST_STEPS:
         raise InputError(f"an average needs {_FEWEST_STEPS} steps, but there are {len(steps)}. Run on.")
     time = np.array([step.time for step in steps])
@@ -56,8 +60,11 @@ def time_average(
     real, outside = np.all([each.real for each in given], 0), np.any([each.outside for each in given], 0)
     fluxes = Fluxes(mean(heat), np.hypot(noise(heat), bias), real, outside)
 
-    # Both of these are what constant diffusivities would do. Stiff turbulence does less.
-    biased = np.abs(temperature_slopes(Balance.near(discharge).nudged())) @ (bias / scale_of(targets)).ravel()
+    # The bias and the drift are what constant diffusivities would do. Stiff turbulence does less.
+    gradients = np.array([[step.tubes.dTe, step.tubes.dTi] for step in steps[kept]])
+    swings = (gradients.std(axis=0) / np.maximum(np.abs(gradients).mean(axis=0), 1e-300)).max(axis=0)
+    shared = np.hypot(bias / scale_of(targets), _SWING_BIAS * swings) + _METRIC_ERROR
+    biased = np.abs(temperature_slopes(Balance.near(discharge).nudged())) @ shared.ravel()
     ahead = discharge.transport.steady(average, coefficients(discharge.at_tubes(), fluxes))
     drift = np.log([ahead.Te / average.Te, ahead.Ti / average.Ti])
     errors = np.sqrt((noise(values[kept, :2]) / [average.Te, average.Ti]) ** 2 + biased**2 + drift**2)

@@ -130,6 +130,6 @@ def match(start: Balance, mismatch: Mismatch, reach: float = REACH) -> Balance:
         ftol=1e-4,
         xtol=1e-3,
         gtol=1e-5,
-        max_nfev=40,
+        max_nfev=6,
     )
     return balance(found.x)

@@ -14,6 +14,7 @@ from fewruns.tokamak.matching import MOST_MOVES, REACH, SETTLED, Balance, match
 from fewruns.tokamak.solution import Solution
 from fewruns.tokamak.tubes import Fluxes, Tubes
 
+_POLISHES = 2
 _SHRINK = 0.7  # of the reach from one move to the next, so that they cannot swing for ever
 
 
@@ -70,9 +71,11 @@ class Search:
         """Follow the surrogate as far as there are runs around, and return how far that was."""
         start, known = self.balance, self.found.known
         for move in range(MOST_MOVES if len(known.x) else 0):
-            self._look_at(match(self.balance, self.found.mismatch, REACH * _SHRINK**move))
+            before, reach = self.balance.logs, REACH * _SHRINK**move
+            self._look_at(match(self.balance, self.found.mismatch, reach))
+            arrived = move >= _POLISHES and np.abs(self.balance.logs - before).max() < reach / 2
             far = known.distances(known.variables.features(self.balance.tubes)).min(axis=1).max() > FAR
-            if far or self.residuals.max() < SETTLED / 2:
+            if far or arrived or self.residuals.max() < SETTLED / 2:
                 break
         self._look_at(self.balance.in_own_equilibrium())
         return float(np.abs(self.balance.logs - start.logs).max())

@@ -10,6 +10,7 @@ from __future__ import annotations
 import codecs
 import math
 import re
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -209,8 +210,9 @@ def _parsed(text: bytes) -> list[Any]:
             raise ValueError(text)
         return [complex(_real(real), _real(imaginary)) for real, imaginary in _COMPLEX.findall(text)]
     words = text.split()
-    if not text.translate(None, b"0123456789+- \t\n") and all(len(word) < 19 for word in words):
-        return list(map(int, words))
+    if not text.translate(None, b"0123456789+- \t\n") and all(len(word) < 21 for word in words):
+        with suppress(ValueError):  # such as 1-100, a real
+            return list(map(int, words))
     try:
         return list(map(float, words))
     except ValueError:

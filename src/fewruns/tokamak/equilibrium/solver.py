@@ -118,7 +118,7 @@ def solve_for_current(
 ) -> Equilibrium:
     """Solve for a pressure against normalised ρ, and a plasma `current` in A.
 
-    At `major_radius`, where the vacuum `field` is given, the current density falls as (1 − ψ_n)^`peaking`.
+    The vacuum `field` is that at `major_radius`. The mean current density falls as (1 − ψ_n)^`peaking`.
     """
     for name, value in (("current", current), ("field", field), ("major_radius", major_radius)):
         check_number(name, value, above=0)
@@ -130,20 +130,26 @@ def solve_for_current(
 def _holding_current(
     rho: Array, pressure: Array, current: float, shape: Callable[[Array], Array], major: float, field: float
 ) -> _Drive:
-    """Choose F so that the current keeps its total, and its `shape` at the major radius."""
+    """Choose F so that the current keeps its total, and its mean over each surface this `shape`."""
     from scipy.interpolate import CubicSpline, PchipInterpolator
 
     profile = PchipInterpolator(rho**2, pressure)
 
     def drive(mesh: Mesh, flux: Array, psi_axis: float, surfaces: Surfaces | None) -> tuple[Any, Any]:
         grid, radii = mesh.steps**2, mesh.major_radii
-        own = profile(grid if surfaces is None else (surfaces.rho / surfaces.rho[-1]) ** 2)
-        spline = CubicSpline(grid, own)
-        by_pressure = -mesh.areas @ ((radii - major**2 / radii) * spline(flux, 1)) / psi_axis
-        size = (current - by_pressure) / (mesh.areas @ (shape(flux) * major / radii))
-        enclosed = CubicSpline(grid, shape(grid)).antiderivative()(grid)
-        excess = MU0 * major * (size * psi_axis * (enclosed[-1] - enclosed) - major * (own - own[-1]))
-        return spline, CubicSpline(grid, (major * field) ** 2 / 2 + excess)
+        spline = CubicSpline(
+            grid, profile(grid if surfaces is None else (surfaces.rho / surfaces.rho[-1]) ** 2)
+        )
+        usual = np.full(len(grid), major) if surfaces is None else surfaces.gm1**-0.5
+        # Of F²/2: the part that cancels the pressure's mean current, and the part that carries the shape.
+        cancelling, carrying = (
+            CubicSpline(grid, -MU0 * slope).antiderivative()
+            for slope in (usual**2 * spline(grid, 1), usual * shape(grid))
+        )
+        by_pressure = mesh.areas @ _current_density(spline, cancelling, flux, radii)
+        size = (current * psi_axis - by_pressure) / (mesh.areas @ (-carrying(flux, 1) / (MU0 * radii)))
+        squared = cancelling(grid) + size * carrying(grid)
+        return spline, CubicSpline(grid, (major * field) ** 2 / 2 + squared - squared[-1])
 
     return drive
 
@@ -164,7 +170,7 @@ def _iterate(
             top = float(psi.max())
             flux, radii = np.clip(1 - mesh.inside(psi) / top, 0, 1), mesh.major_radii
             pressure, squared = drive(mesh, flux, top, surfaces)
-            density = -(radii * pressure(flux, 1) + squared(flux, 1) / (MU0 * radii)) / top
+            density = _current_density(pressure, squared, flux, radii) / top
             before, psi = psi, mesh.flux(MU0 * density)
             if not psi[0, 0] > 0 or squared(mesh.steps**2).min() <= 0:
                 break
@@ -175,7 +181,7 @@ def _iterate(
             if (np.diff(psi, axis=0) < 0).all():
                 surfaces = average(mesh, np.sqrt(1 - psi / psi[0]), psi[0, 0], function, function[-1] / major)
                 if change < _SETTLED * rings and off_centre < _CENTRED:
-                    shape = start.current_shape if start else _shape(pressure, squared, major)
+                    shape = start.current_shape if start else _shape(pressure, squared, surfaces)
                     totals = function[-1] / major, float(mesh.areas @ density)
                     profiles = pressure(mesh.steps**2), function
                     return Equilibrium(boundary, major, *totals, psi, *profiles, surfaces, mesh, shape)
@@ -188,5 +194,12 @@ def _iterate(
     )
 
 
-def _shape(pressure: Any, squared: Any, major: float) -> Callable[[Array], Array]:
-    return lambda flux: -(major * pressure(flux, 1) + squared(flux, 1) / (MU0 * major))
+def _current_density(pressure: Any, squared: Any, flux: Array, radii: Array) -> Array:
+    """Return the toroidal current density, times ψ on the axis."""
+    return np.asarray(-(radii * pressure(flux, 1) + squared(flux, 1) / (MU0 * radii)))
+
+
+def _shape(pressure: Any, squared: Any, surfaces: Surfaces) -> Callable[[Array], Array]:
+    return lambda flux: _current_density(
+        pressure, squared, flux, np.interp(flux, surfaces.psi, surfaces.gm1**-0.5)
+    )

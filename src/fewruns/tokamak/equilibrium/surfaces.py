@@ -14,8 +14,8 @@ from fewruns.tokamak.equilibrium.mesh import Mesh
 class Surfaces:
     """Profiles from the axis to the boundary, in SI units, against `psi`, the normalised poloidal flux.
 
-    `rho` is the toroidal flux coordinate sqrt(Φ / π B0) in metres, `area` is dV/dρ, `gm3` is <|∇ρ|²>, and
-    `q` the safety factor's size.
+    `rho` is the toroidal flux coordinate sqrt(Φ / π B0) in metres, `area` is dV/dρ, `gm3` is <|∇ρ|²>,
+    `q` the safety factor's size, and `gm1` is <1/R²>.
     """
 
     psi: Array
@@ -24,6 +24,7 @@ class Surfaces:
     area: Array
     gm3: Array
     q: Array
+    gm1: Array
 
     def at(self, name: str, rho_norm: Array) -> Array:
         """Interpolate a profile to normalised ρ, allowing for how it grows from the axis."""
@@ -56,8 +57,9 @@ def average(mesh: Mesh, level: Array, psi_axis: float, current_function: Array, 
     rho = np.sqrt(cumulative_trapezoid(np.append(0, toroidal_slope), mesh.steps) / (np.pi * field))
     rho_slope = toroidal_slope / (2 * np.pi * field * rho)
     gm3, q = steepness * rho_slope**2, toroidal_slope / (4 * np.pi * psi_axis * x[:, 0])
+    gm1 = round_the_surface(shell / major**2) / volume_slope
     return Surfaces(
         mesh.steps**2,
         *(np.append(0, each) for each in (rho, volume, volume_slope / rho_slope)),
-        *(np.append((4 * each[0] - each[1]) / 3, each) for each in (gm3, q)),  # these are even in ρ
+        *(np.append((4 * each[0] - each[1]) / 3, each) for each in (gm3, q, gm1)),  # these are even in ρ
     )
