@@ -51,7 +51,9 @@ def test_the_built_in_turbulence_is_matched_by_fresh_runs(shot):
     assert solution.states == 2 * ["threshold"] + 6 * ["matched"] and solution.runs <= 100
     fresh = tk.Simulated(seed=1, workers=0)(solution.tubes[4:])
     assert fresh.heat == pytest.approx(solution.targets[:, 4:], rel=0.2)
-    assert solution.Te.low[0] < 3700 < solution.Te.high[0]  # the loop in time
+    assert (solution.Te.value[0], solution.Ti.value[0]) == pytest.approx(
+        (3675, 1658), rel=0.03
+    )  # a long loop
 
 
 def test_a_sure_but_wrong_surrogate_confirms_nothing(shot, solved):

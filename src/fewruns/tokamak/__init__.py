@@ -1,6 +1,6 @@
 """A coupled tokamak that uses fewruns as any user would. Its built-in physics does not predict a tokamak."""
 
-from fewruns.tokamak import cpo
+from fewruns.tokamak import cpo, plots
 from fewruns.tokamak.asdex import asdex_upgrade
 from fewruns.tokamak.components.component import Component
 from fewruns.tokamak.components.continued import Continued
@@ -31,6 +31,7 @@ __all__ = [
     "Tubes",
     "asdex_upgrade",
     "cpo",
+    "plots",
     "read_discharge",
     "steady_state",
     "write_cpo",
