@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-cluster test-browser lint bench lock
+.PHONY: demo test test-cluster test-browser test-install lint bench lock
 
 demo: $(VENV)/ready
 	$(BIN)/fewruns run examples/turbulence/study.toml
 
+docs/demo.png: demo
+	$(BIN)/python examples/turbulence/figure.py $@
+
 test: $(VENV)/ready
-	$(BIN)/pytest -n 2 --dist worksteal -m "not cluster and not browser"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not (browser or cluster or install)"
 
 # Slurm, MPI, LAMMPS and MUSCLE3. Each test skips where its program is missing.
 test-cluster: $(VENV)/ready
@@ -16,6 +19,9 @@ test-cluster: $(VENV)/ready
 
 test-browser: $(VENV)/ready
 	$(BIN)/pytest -m browser
+
+test-install: $(VENV)/ready
+	$(BIN)/pytest -m install
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

@@ -123,4 +123,7 @@ class Evidence:
         (here, responses, slopes), x = self._tangent, self.known.variables.features(tubes)
         moved = np.einsum("rnf,snf->rsn", slopes, x.reshape(-1, *here.shape) - here)
         found = (responses[:, None] + moved).reshape(2, -1)
-        return found - self.known.variables.responses(tubes, targets), self.known.threshold.excess(x)[0]
+        excess, doubt = self.known.threshold.excess(x)
+        # A stable plasma carries nothing, so the answer keeps to where there is surely turbulence.
+        surely = excess - 2 * np.minimum(doubt, SHARP)
+        return found - self.known.variables.responses(tubes, targets), surely

@@ -90,15 +90,16 @@ class GuardedFluxes(Component):
     def plan(self, tubes: Tubes, sharp: float = SHARP) -> Plan:
         """Return the runs without which these tubes have no sure answer."""
         known = self.map(tubes)
-        excess, doubt = known.threshold.excess(x := known.variables.features(tubes))
-        fresh = known.distances(x).min(axis=1, initial=np.inf) > sharp / 4
-        probed = (np.abs(excess) < 2 * doubt) & (doubt > sharp) & fresh
+        excess, doubt = known.threshold.excess(known.variables.features(tubes))
+        edge = tubes.steepened(np.exp(-np.clip(excess, -1, 1)))
+        fresh = known.distances(known.variables.features(edge)).min(axis=1, initial=np.inf) > sharp / 4
+        probed = (np.abs(excess) < 2 * doubt + SHARP) & (doubt > sharp) & fresh
         placed = self.clear_of_threshold(tubes)
         x = known.variables.features(placed)
         nearest = known.distances(x)[:, ~known.stable & ~self._probes()].min(axis=1, initial=np.inf)
         unsure = (known.errors(x).max(axis=0) > self.tolerance) | (nearest > FAR)
         which = np.flatnonzero(probed | (unsure & (nearest > _SAME) & (excess > -2 * doubt - sharp)))
-        places = Tubes.joined([placed, tubes])[which + len(tubes) * probed[which]]
+        places = Tubes.joined([placed, edge])[which + len(tubes) * probed[which]]
         return Plan(which, places, np.where(probed, 0.0, self.tolerance)[which])
 
     def clear_of_threshold(self, tubes: Tubes) -> Tubes:
