@@ -9,7 +9,7 @@ from pathlib import Path
 
 import harness  # isort: skip
 import numpy as np
-from functions import CASES, NEW_CASES, PROBLEMS, cube
+from functions import CASES, HEAVY_TAILS, NEW_CASES, PROBLEMS, cube
 from harness import row
 from scipy.special import ndtri
 from scipy.stats import qmc
@@ -201,6 +201,21 @@ def intervals():
     row("pooled", "both", *np.mean(found, axis=0)[:4], *np.median(found, axis=0)[4:])
 
 
+def heavy_tails():
+    """surrogate; on six functions: coverage of the mean and the deviation; median error over the true one"""
+    for fit in (fr.fit_pce, fr.fit_gp):
+        held, ratios = [], []
+        for function, inputs, count in HEAVY_TAILS.values():
+            truth = function(new := inputs.sample(2**19, seed=99))
+            for seed in range(100, 120):
+                x = inputs.sample(count, seed=seed, design=("sobol", "lhs")[seed % 2])
+                found = fr.propagate(surrogate := fit(x, function(x), inputs=inputs))
+                pairs = (found.mean, truth.mean()), (found.std, truth.std())
+                held.append([each.low <= true <= each.high for each, true in pairs])
+                ratios.append(surrogate.error / relative_error(surrogate.predict(new[:16384]), truth[:16384]))
+        row(fit.__name__, *np.mean(held, axis=0), float(np.median(ratios)))
+
+
 def verdicts():
     """design, errors known; % inconclusive for pure noise, and for an effect of the noise's size"""
     for name, x in (("grid", cube(4).grid(2)[0]), ("Sobol'", cube(4).sample(81))):
@@ -271,4 +286,4 @@ def easyvvuq():
 
 
 if __name__ == "__main__":
-    harness.main(accuracy, noisy, intervals, verdicts, large, easyvvuq)
+    harness.main(accuracy, noisy, intervals, heavy_tails, verdicts, large, easyvvuq)

@@ -158,3 +158,19 @@ PROBLEMS |= {
     "oscillator": (oscillator, normal((1, 0.05), (1, 0.1), (0.1, 0.01), (0.5, 0.05), (1, 0.15), (1, 0.15))),
 }
 NEW_CASES = [("cantilever", 60), ("robot_arm", 120), ("corner_peak", 150), ("dette", 120), ("oscillator", 80)]
+
+
+# Outputs with a heavy tail, as (function, inputs, runs). They had no part in tuning.
+_LOGNORMAL = fr.Inputs({f"x{i + 1}": fr.LogNormal(mean=1, cv=0.35) for i in range(4)})
+HEAVY_TAILS = {
+    "arrhenius": (
+        lambda x: (1 + x[:, 1]) * (1 + x[:, 3] ** 2) * np.exp(-10 / (1 + x[:, 0] + x[:, 2] / 2)),
+        cube(4),
+        40,
+    ),
+    "power_law": (lambda x: x[:, 0] ** 2 * x[:, 1] / x[:, 2] ** 1.5 + x[:, 3], _LOGNORMAL, 50),
+    "bump": (lambda x: np.exp(-6 * ((x - 0.8) ** 2).sum(axis=1)), cube(3), 50),
+    "near_a_pole": (lambda x: 3 - (1.15 - x.mean(axis=1)) ** -3, cube(4), 60),
+    "quartic": (lambda x: (x @ [1, 0.5, 0.3]) ** 4, normal(*[(0, 1)] * 3), 40),
+    "lognormal": (lambda x: np.exp(x @ [0.4, 0.3, 0.2]), normal(*[(0, 1)] * 3), 30),
+}

@@ -1,4 +1,4 @@
-"""As a user gets it: in a new environment, away from the checkout, and with nowhere to write but the study."""
+"""As a user gets it: in a new environment, away from the checkout, with only the study to write to."""
 
 import json
 import os

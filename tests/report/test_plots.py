@@ -73,7 +73,11 @@ def test_a_profile_stands_on_its_coordinate_within_its_bands(profile, ax):
     x, mean = fr.plot_profile(profile, ax=ax).lines[0].get_data()
     assert [*x, *mean] == pytest.approx([0, 10, 20, 30, 1.5, 1.5, 1.5, 1])
     corners = ax.collections[0].get_paths()[0].vertices
-    assert np.unique(corners[corners[:, 0] == 0, 1]) == pytest.approx([1.025, 1.975], abs=0.002)
+    found, missed = profile.statistics["T"], profile.surrogates["T"].error[0]
+    half = np.linalg.norm(
+        [0.475, 1.96 * missed * found.std.value[0], found.mean.high[0] - found.mean.value[0]]
+    )
+    assert np.unique(corners[corners[:, 0] == 0, 1]) == pytest.approx([1.5 - half, 1.5 + half], abs=0.002)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("r (cm)", "T (eV)")
 
 

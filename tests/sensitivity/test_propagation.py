@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from functions import G_WEIGHTS, PROBLEMS, cube
+from functions import G_WEIGHTS, HEAVY_TAILS, PROBLEMS, cube
 from scipy import stats
 
 import fewruns as fr
@@ -189,3 +189,14 @@ def test_a_function_of_single_values_is_called_point_by_point():
     found = fr.propagate(lambda v: max(v) - np.mean(v), {"v": fr.Uniform(0, 1, size=2)})
     assert found.mean.value == pytest.approx(1 / 6, abs=1e-3)
     assert found.group("v").value == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("fit", [fr.fit_pce, fr.fit_gp])
+def test_the_deviation_of_a_heavy_tailed_output_lies_in_its_interval(fit):
+    function, inputs, count = HEAVY_TAILS["power_law"]
+    truth, held = function(inputs.sample(2**18)).std(), 0
+    for seed in range(6):
+        x = inputs.sample(count, seed=seed)
+        found = fr.propagate(fit(x, function(x), inputs=inputs)).std
+        held += found.low <= truth <= found.high < 2 * truth
+    assert held >= 5

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -53,6 +55,9 @@ def _options(
 def main() -> None:
     """Run a command, and turn what goes wrong into one message and an exit status."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Importing SciPy and Numba makes many objects and no garbage. Searching them slows a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="fewruns")
     except Unfinished as error:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from fewruns.arrays import Array
-from fewruns.campaign.campaign import Campaign
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Runs
 from fewruns.sensitivity.screening import Reduction
 from fewruns.surrogates.selection import Choice
 from fewruns.traces.stop import StopRule
+
+if TYPE_CHECKING:
+    from fewruns.campaign.campaign import Campaign
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.sensitivity.quantity import DRAWS
 from fewruns.surrogates.chaos.expansion import Expansion
+from fewruns.surrogates.extremes import SKEW
 
 
 class Decomposition(Protocol):
@@ -34,6 +35,11 @@ class Decomposition(Protocol):
         """Return each input's fair share of the variance."""
 
 
+def tail_draws(seed: int) -> Array:
+    """Return an ensemble of the factor on a surrogate's `shortfall`."""
+    return np.append(0, SKEW * np.random.default_rng([seed, 1]).standard_normal(DRAWS))
+
+
 class ClosedForm:
     """Sums of squared coefficients, for an expansion under its own independent inputs."""
 
@@ -45,7 +51,18 @@ class ClosedForm:
         self._groups, self._doubted = basis.groups.astype(np.float32), groups.astype(np.float32)
         self._errors = np.vstack([np.zeros(len(groups)), errors])
         self.mean = expansion.coefficients[0] + self.unit * np.append(0, mean_errors)
+        self._add_tails(expansion, tail_draws(seed))
         self.variance = self._parts.sum() + self._errors.sum(axis=1)
+
+    def _add_tails(self, expansion: Expansion, reaches: Array) -> None:
+        """Half of a tail's variance is shared like the rest, and half is an interaction of all inputs."""
+        missed, typical = expansion.shortfall(expansion.typical) / self.unit, expansion.typical / self.unit
+        if missed.any():
+            self.mean += reaches * self.unit * missed.mean()
+            half = reaches * np.mean(missed * (typical - typical.mean()))
+            shares = np.append(self._parts / self._parts.sum(), 1)
+            self._doubted = np.vstack([self._doubted, self._groups, np.ones_like(self._groups[0])])
+            self._errors = np.hstack([self._errors, np.outer(half, shares)])
 
     def closed(self, sets: Array) -> Array:
         return np.asarray(

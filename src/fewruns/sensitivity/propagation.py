@@ -13,7 +13,7 @@ from fewruns.arrays import Array, check_count
 from fewruns.errors import InputError, listing
 from fewruns.inputs.joint import Inputs, as_inputs
 from fewruns.sensitivity.analysis import Analysis
-from fewruns.sensitivity.decomposition import ClosedForm
+from fewruns.sensitivity.decomposition import ClosedForm, tail_draws
 from fewruns.sensitivity.effect import effect_is_seen
 from fewruns.sensitivity.functions import on_points
 from fewruns.sensitivity.quantity import DRAWS, Quantity, quantity, summarise
@@ -106,7 +106,13 @@ def _of_surrogate(surrogate: Surrogate, inputs: Inputs, seed: int, *, at_runs: b
 def _sampled(parts: Sequence[Response], points: Points, columns: list[int]) -> list[MonteCarlo]:
     def sampled(part: Response) -> MonteCarlo:
         sampler = part.sampler(DRAWS, points.seed, points.samples[0][-_ANCHORS:, columns])
-        return MonteCarlo(lambda x: part.predict(x[:, columns]), lambda x: sampler(x[:, columns]), points)
+        reaches = tail_draws(points.seed)[:, None]
+
+        def drawn(x: Array) -> Array:
+            values = sampler(x[:, columns])
+            return np.asarray(values + reaches * part.shortfall(values[0]))
+
+        return MonteCarlo(lambda x: part.predict(x[:, columns]), drawn, points)
 
     return [sampled(part) for part in parts]
 

@@ -100,11 +100,11 @@ class Reduced(Response):
 
     @property
     def _inner_variance(self) -> float:
-        return float(np.var(self.mean(self.inputs.sample(1024)) / self.data.scale)) + 1e-300
+        return float(np.var(self.typical / self.data.scale)) + 1e-300
 
     @property
-    def relative_error(self) -> float:
-        return math.sqrt(1 - (1 - self.inner.relative_error**2) * (1 - self.fixing_error**2))
+    def bulk_error(self) -> float:
+        return math.sqrt(1 - (1 - self.inner.bulk_error**2) * (1 - self.fixing_error**2))
 
     @property
     def noise(self) -> float:
@@ -133,6 +133,9 @@ class Reduced(Response):
         return lambda points: (
             inner(self._project(points)) + lines @ self.inputs.standardise(points).T + shifts[:, None]
         )
+
+    def tests(self) -> tuple[Array, Array, Array] | None:
+        return self.inner.tests()
 
     def unsupported(self, points: Array) -> Array:
         return self.inner.unsupported(self._project(points))

@@ -28,6 +28,8 @@ _FEWEST_TO_COMPARE = 8
 _MARGIN = 0.85
 _SCORE = 2.0  # and by this many standard errors, so that one run does not decide
 _EXACT = 1e-6
+_PILOT, _PILOT_AN_INPUT, _PILOT_SHARE = 120, 20, 3  # runs of a first comparison, out of so many times more
+_SETTLED = 50
 _JUDGED = 3  # points of a vector output that decide for all
 _REFITS, _MOST_REFITTED = 4, 250  # fits for a learning curve, and their runs: more would slow a study down
 
@@ -69,6 +71,8 @@ def choose(columns: Sequence[Data], stacked: bool, kind: str = "auto", why: str 
                 "gp" if columns[0].gradient is None else "pce",
                 "there is too little to compare surrogates by",
             )
+        elif kind == "auto" and (pilot := _pilot(judged)):
+            kind, why = "gp", pilot
         trials = {each: _Trial.of(each, judged) for each in (["pce"] if kind == "auto" else [kind])}
         if kind == "auto":
             kind, why = _compare(trials, judged)
@@ -142,6 +146,21 @@ def _fitter(kind: str) -> Callable[[Data], Response]:
     return lambda data: fit_process(data, PAPER if kind == "paper" else Options())
 
 
+def _pilot(judged: Sequence[Data]) -> str:
+    """Say why a process is taken, if a part of many runs shows it. An expansion's folds are slow."""
+    size = max(_PILOT, _PILOT_AN_INPUT * judged[0].z.shape[1])
+    if len(judged[0]) < _PILOT_SHARE * size or judged[0].gradient is not None:
+        return ""
+    order = np.random.default_rng(0).permutation(len(judged[0]))
+    seen, unseen = order[:size], order[size : _PILOT_SHARE * size]
+    process, expansion = (
+        np.sqrt(np.mean([((fit(d[seen]).predict(d.x[unseen]) - d.y[unseen]) / d.scale) ** 2 for d in judged]))
+        for fit in map(_fitter, ("gp", "pce"))
+    )
+    words = f"on {size} runs its error is {process:.2g}, against {expansion:.2g} for polynomial chaos"
+    return words if _EXACT < process <= expansion else ""
+
+
 def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, str]:
     expansion = trials["pce"].error()
     if expansion < _EXACT:
@@ -191,9 +210,10 @@ class _Trial:
 def _held_out(part: Response) -> Array:
     data = part.data
     if isinstance(part, GaussianProcess):
-        pieces = []
+        # With many runs for each hyperparameter, a tenth of them does not move those.
+        pieces, settled = [], len(data) >= _SETTLED * (data.z.shape[1] + 2)
         for out in folds(data):
-            refit = _refit(part, data[~out])
+            refit = GaussianProcess(data[~out], part.model) if settled else _refit(part, data[~out])
             pieces.append(
                 [data.y[out], refit.predict(data.x[out]), *refit.interval(data.x[out], sem=data.errors[out])]
             )

@@ -17,9 +17,11 @@ from fewruns.errors import InputError, listing
 from fewruns.inputs.joint import Inputs
 from fewruns.surrogates.archive import write_archive
 from fewruns.surrogates.data import Data, checked_errors, prepare
+from fewruns.surrogates.extremes import Tail, heaviness, tails
 from fewruns.tables.display import html_table
 
 CHUNK = 8192  # points handled at once, which bounds the memory of a prediction
+_TYPICAL = 1024  # points that stand for the inputs
 _MARGIN = 0.25  # deviations of an input that still count as inside the runs
 
 # Points to the posterior mean and then random responses that agree with the runs: (1 + draws, n).
@@ -178,8 +180,36 @@ class Response(Surrogate):
 
     @property
     @abstractmethod
+    def bulk_error(self) -> float:
+        """The `relative_error` but for the `shortfall`."""
+
+    @property
     def relative_error(self) -> float:
         """See `Surrogate.error`."""
+        bulk = self.bulk_error
+        if not self._tails:
+            return bulk
+        typical = self.typical / self.data.scale
+        extra = np.mean((self.shortfall(self.typical) / self.data.scale) ** 2) / typical.var() * (1 - bulk**2)
+        return float(np.sqrt((bulk**2 + extra) / (1 + extra)))
+
+    @cached_property
+    def typical(self) -> Array:
+        """Predictions at a sample of the inputs."""
+        return self.mean(self.inputs.sample(_TYPICAL))
+
+    def tests(self) -> tuple[Array, Array, Array] | None:
+        """Return outputs of runs, their residuals when they were left out, and their own errors."""
+        return None
+
+    @cached_property
+    def _tails(self) -> list[Tail]:
+        heavy = {} if self.data.constant else heaviness(self.typical)
+        return tails(heavy, *found) if heavy and (found := self.tests()) else []
+
+    def shortfall(self, predicted: Array) -> Array:
+        """Return the deviation of what these predictions may miss in a heavy tail, all in one direction."""
+        return sum((tail(predicted) for tail in self._tails), np.zeros_like(predicted))
 
     @property
     @abstractmethod

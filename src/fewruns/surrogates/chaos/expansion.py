@@ -39,6 +39,9 @@ class Doubt(Protocol):
     def moment_errors(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Return draws of the mean's error, groups of inputs, and draws of their variances' errors."""
 
+    def tests(self) -> Array | None:
+        """Return the rows of `Response.tests`, if runs can be left out."""
+
     def inflation(self) -> Array | float:
         """Return what noise adds, on average, to each squared coefficient."""
 
@@ -66,17 +69,21 @@ class Expansion(Response):
         return f"polynomial chaos ({self.doubt.method}, {len(self.terms)} terms)"
 
     @property
-    def relative_error(self) -> float:
+    def bulk_error(self) -> float:
         error = self.doubt.square_error
         if self.inputs.correlation is None:
             variance = float(np.sum((self.coefficients[1:] / self.data.scale) ** 2))
         else:
-            variance = float(np.var(self.predict(self.inputs.sample(1024)) / self.data.scale))
+            variance = float(np.var(self.typical / self.data.scale))
         return math.sqrt(error / (variance + error)) if error else 0.0
 
     @property
     def noise(self) -> float:
         return self.data.scale * math.sqrt(self.doubt.noise_variance)
+
+    def tests(self) -> tuple[Array, Array, Array] | None:
+        found = self.doubt.tests()
+        return None if found is None else tuple(self.data.scale * found)
 
     def _pieces(self, points: Array, width: int) -> list[Array]:
         z, size = self.inputs.standardise(points), max(_VALUES_AT_ONCE // width, 1)

@@ -152,6 +152,9 @@ class Truncation:
                 variances[rows] += basis.by_group(noise * (2 * self._coefficients + noise) - self._noise)
         return mean, basis.groups, variances
 
+    def tests(self) -> None:
+        return None  # it needs its whole grid, which reaches far into the tails
+
     def inflation(self) -> Array:
         return self._noise
 

@@ -104,11 +104,11 @@ class Posterior:
         return float(np.sum(self._root**2)) + self._misfit
 
     def _test(self, runs: Data) -> Array:
-        """Return, for each equation of other runs, its residual and the variances of model and noise."""
+        """Return each equation of other runs: its residual, the variances of model and noise, and value."""
         system = System(runs, 0.0, self._data.scale)
         residuals = system.targets - self._coefficients @ system.design(self._basis.terms)
         model = np.sum((self._root @ system.design(self._fit.terms)) ** 2, axis=0) + self._misfit
-        return np.array([residuals, model, system.known + self._fit.noise - self._misfit])
+        return np.array([residuals, model, system.known + self._fit.noise - self._misfit, system.targets])
 
     @cached_property
     def _tests(self) -> list[tuple[Array, Array]]:
@@ -117,14 +117,26 @@ class Posterior:
         for out in folds(data):
             refit: Any = regress(data[~out], self._name).doubt
             ratio = refit._data.scale / data.scale
-            found.append((np.flatnonzero(out), refit._test(data[out]) * ratio ** np.array([[1], [2], [2]])))
+            found.append(
+                (np.flatnonzero(out), refit._test(data[out]) * ratio ** np.array([[1], [2], [2], [1]]))
+            )
         return found
 
     @property
     def held_out(self) -> tuple[Array, ...]:
         """The rows that refits left out, with their residuals and the variances of model and noise."""
         rows = np.concatenate([rows for rows, _ in self._tests])
-        return rows, *np.hstack([test[:, : len(rows)] for rows, test in self._tests])
+        return rows, *self._tested_values[:3]
+
+    @property
+    def _tested_values(self) -> Array:
+        return np.hstack([test[:, : len(rows)] for rows, test in self._tests])
+
+    def tests(self) -> Array | None:
+        if not self._tests:
+            return None
+        residuals, _, noise, values = self._tested_values
+        return np.array([values, residuals, np.sqrt(noise)])
 
     @cached_property
     def stretch(self) -> float:
@@ -133,7 +145,7 @@ class Posterior:
             return 1.0
         factor = _EXPECTED
         if self._tests:
-            residuals, model, noise = np.hstack([test for _, test in self._tests])
+            residuals, model, noise = np.hstack([test[:3] for _, test in self._tests])
             # One refit that was sure and wrong must not stretch the error beyond all that was seen.
             # It acts on the unseen degrees too, whose variance the tests do not hold.
             unseen = (self._fit.terms > _system(self._data).highest).any()

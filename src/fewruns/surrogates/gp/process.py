@@ -164,6 +164,11 @@ class GaussianProcess(Response):
             1 / precision - self._noise, JITTER
         )
 
+    def tests(self) -> tuple[Array, Array, Array]:
+        predicted = self.model.warp.backward(self._latent - self.left_out()[0])
+        noise = np.full(len(predicted), self.noise) if self.data.sem is None else self.data.sem
+        return self.data.y, self.data.y - predicted, noise
+
     def _calibrate(self) -> float:
         residuals, variances = self.left_out()
         count, fitted = len(self.data), len(self.model.length_scales) + 2
@@ -245,7 +250,7 @@ class GaussianProcess(Response):
         )
 
     @property
-    def relative_error(self) -> float:
+    def bulk_error(self) -> float:
         error, variance, _ = self._overall
         return (
             0.0
