@@ -62,21 +62,21 @@ def steady():
 
 
 def direct():
-    """turbulence a step; steps and simulated time until as accurate; over the guard's; worst difference"""
+    """turbulence a step; seconds, steps and simulated time until as accurate; over the guard's; difference"""
     solutions = [guarded(seed)[1] for seed in SEEDS]
     cost = np.mean([each.simulated_time for each in solutions])
     answer, band = (
         np.mean([temperatures(each) for each in solutions], axis=0),
         1.96 * solutions[0].errors.max(),
     )
-    for length in (0.5, 1, 4):
+    for length in (0.5, 1, 2):
         loop = tk.Loop(tk.asdex_upgrade(), tk.Continued(length)).run(0.1)
         while loop.time < 0.5:
             found = loop.run(0.01).average()
             if found.converged and np.abs(temperatures(found) / answer - 1).max() <= band:
                 break
         apart = max(np.abs(temperatures(each) / temperatures(found) - 1).max() for each in solutions)
-        row(length, len(loop.steps), round(loop.simulated_time), loop.simulated_time / cost, float(apart))
+        row(length, loop.time, len(loop.steps), round(loop.simulated_time), loop.simulated_time / cost, float(apart))
 
 
 def surrogate():
