@@ -1,4 +1,4 @@
-"""The array type that all rooms share, and the checks on numbers that come from users."""
+"""The array type that all rooms share, two levels of intervals, and the checks on users' numbers."""
 
 from __future__ import annotations
 
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from fewruns.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
+
+NORMAL_95 = 1.96  # deviations to each side of a normal distribution that hold 95% of it
+ONE_DEVIATION = 0.6827  # the share that one deviation holds
 
 
 def as_floats(values: object, what: str) -> Array:

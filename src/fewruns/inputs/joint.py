@@ -142,6 +142,10 @@ class Inputs(Mapping[str, Distribution]):
             [w[place] for (_, w), place in zip(rules, places, strict=True)], axis=0
         )
 
+    def medians(self) -> dict[str, Any]:
+        """Return the `arguments` with each input at its median."""
+        return self.arguments(self.at_scores(np.zeros((1, len(self.varying))))[0])
+
     def arguments(self, point: Array) -> dict[str, Any]:
         """Return a point as a model takes it: a number or a list for each name, whole where the input is."""
         values = iter(point.tolist())

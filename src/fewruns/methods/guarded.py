@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.arrays import Array, check_count, check_number
+from fewruns.arrays import ONE_DEVIATION, Array, check_count, check_number
 from fewruns.campaign.external.program import Program
 from fewruns.campaign.outputs import describe_point
 from fewruns.campaign.runner import Runner
@@ -23,7 +23,6 @@ from fewruns.surrogates.surrogate import Surrogate, assemble
 from fewruns.threads import threads_for
 from fewruns.traces.stop import StopRule
 
-_ONE_DEVIATION = 0.6827
 _GROWTH = 1.1  # of the runs, after which the surrogates are fitted again and not only updated
 _SURPRISE = 2.5  # tolerances, beyond the run's own error, by which an audit must miss to fail
 _FIRST_AUDIT = 4
@@ -119,7 +118,7 @@ class Guarded:
             fixed = np.ptp(first.data.x, axis=0) == 0
             if (x[fixed] != first.data.x[0, fixed]).any() or first.outside(x)[0]:
                 return None
-            low, high = surrogate.interval(x, level=_ONE_DEVIATION)
+            low, high = surrogate.interval(x, level=ONE_DEVIATION)
             if np.any(self._caution * (high[0] - low[0]) / 2 > self._allowed(name)):
                 return None
             answer[name], errors[name] = _plain(surrogate.predict(x)[0]), _plain((high[0] - low[0]) / 2)

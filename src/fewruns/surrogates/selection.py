@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import NORMAL_95, Array
 from fewruns.errors import check_choice
 from fewruns.surrogates.calibration import folds
 from fewruns.surrogates.chaos.expansion import Expansion
@@ -221,5 +221,5 @@ def _held_out(part: Response) -> Array:
     posterior: Posterior = part.doubt  # type: ignore[attr-defined]
     rows, residuals, model_variance, noise = posterior.held_out
     predicted = data.y[rows] - data.scale * residuals
-    half = data.scale * (1.96 * np.sqrt(posterior.stretch**2 * model_variance + noise) + 1e-12)
+    half = data.scale * (NORMAL_95 * np.sqrt(posterior.stretch**2 * model_variance + noise) + 1e-12)
     return np.array([data.y[rows], predicted, predicted - half, predicted + half])

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import NORMAL_95, Array
 from fewruns.errors import InputError
 from fewruns.tokamak.discharge import Discharge
 from fewruns.tokamak.matching import Balance, scale_of, temperature_slopes
-from fewruns.tokamak.solution import REACH, Solution
+from fewruns.tokamak.solution import Solution
 from fewruns.tokamak.transport import Profiles
 from fewruns.tokamak.tubes import Fluxes, Tubes, coefficients
 from fewruns.traces.mean import estimate_mean
@@ -51,7 +51,7 @@ def time_average(
 
     def noise(series: Array) -> Array:
         found = [estimate_mean(each, time[kept], start=start) for each in series.reshape(len(series), -1).T]
-        return np.reshape([np.ptp(each.interval) / (2 * REACH) for each in found], series.shape[1:])
+        return np.reshape([np.ptp(each.interval) / (2 * NORMAL_95) for each in found], series.shape[1:])
 
     discharge = discharge.with_profiles(average := Profiles(discharge.profiles.rho, *mean(values[kept])))
     heat, targets = np.array([each.heat for each in given]), discharge.power_balance()

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fewruns.arrays import NORMAL_95
 from fewruns.files import replacing
 from fewruns.report.axes import current
-from fewruns.tokamak.solution import REACH, Solution
+from fewruns.tokamak.solution import Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +43,7 @@ def fluxes(solution: Solution, ax: Axes | None = None) -> Axes:
         for which, marker, label in ((~bursting, "o", source), (bursting, "v", "just above the threshold")):
             if which.any():
                 style = {"color": colour, "markersize": 4, "label": f"{name}, {label}"}
-                ax.errorbar(rho[which], heat[which], REACH * sem[which], fmt=marker, **style)  # type: ignore[arg-type]
+                ax.errorbar(rho[which], heat[which], NORMAL_95 * sem[which], fmt=marker, **style)  # type: ignore[arg-type]
     ax.set(
         xlabel=_RADIUS,
         ylabel="heat flux (kW/m²)",

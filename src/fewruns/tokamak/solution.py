@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import NORMAL_95, Array
 from fewruns.errors import check_choice
 from fewruns.sensitivity.quantity import Quantity
 from fewruns.tokamak.discharge import Discharge
@@ -17,7 +17,6 @@ from fewruns.tokamak.tubes import Fluxes, Tubes
 if TYPE_CHECKING:
     import pandas as pd
 
-REACH = 1.96  # standard errors in a band
 CONFIRMED = ("matched", "threshold")
 _WIDEST = 3.0  # a band's log; one that wide says nothing more
 
@@ -110,7 +109,7 @@ class Solution:
 
 
 def _banded(values: Array, errors: Array) -> Quantity:
-    factor = np.exp(np.minimum(REACH * errors, _WIDEST))
+    factor = np.exp(np.minimum(NORMAL_95 * errors, _WIDEST))
     return Quantity(values, values / factor, values * factor)
 
 

@@ -11,8 +11,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fewruns.arrays import check_count
 from fewruns.campaign.digests import digest, file_digest
 from fewruns.campaign.durations import seconds
@@ -139,7 +137,7 @@ class Program:
         self.seeded = "seed" in everywhere
         for command in filter(None, (settings.command, settings.restart)):
             self._check_can_start(command)
-        first = inputs.arguments(inputs.at_scores(np.zeros((1, len(inputs.varying))))[0]) | {"seed": 1}
+        first = inputs.medians() | {"seed": 1}
         for each in settings.deck.filled.values():
             each.render(first)
         settings.command.argv(first)

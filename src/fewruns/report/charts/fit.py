@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import NORMAL_95, Array
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.joint import Inputs
 from fewruns.report.charts.chart import GREY, INK, Axis, Chart, Mark, band, level, thinned
@@ -18,7 +18,6 @@ _STEPS = 41
 _NEAREST = 24  # runs beside a cut
 _ON_THE_CUT = 1e-6  # deviations of the other inputs
 _MOST_HELD_OUT = 300
-_NORMAL_95 = 1.96
 
 
 def cut_points(inputs: Inputs, name: str) -> Array:
@@ -66,7 +65,7 @@ def cut_chart(surrogate: Surrogate, name: str, point: int | None, output: str, l
     on_it = int(np.count_nonzero(distances < _ON_THE_CUT))
     rows = np.argsort(distances, kind="stable")[: min(on_it, _MOST_HELD_OUT) if on_it > 1 else _NEAREST]
     y = data.y[rows] + (0 if on_it > 1 else part.predict(feet[rows]) - part.predict(data.x[rows]))
-    half = _NORMAL_95 * data.errors[rows]
+    half = NORMAL_95 * data.errors[rows]
     words = "runs" if on_it > 1 else "runs, moved onto the cut"
     runs = Mark("points", feet[rows, column], y, y - half, y + half, INK, words, hollow=on_it < 2)
     mean, (low, high) = part.predict(points), part.interval(points)

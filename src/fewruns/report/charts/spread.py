@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import NORMAL_95, Array
 from fewruns.errors import InputError
 from fewruns.report.charts.chart import GREY, INK, Axis, Chart, Mark, band, thinned
 from fewruns.result import Result
@@ -18,7 +18,7 @@ MOST_BARS = 12
 MOST_LINES = 6
 _MOST_POINTS = 200  # of a profile
 _LEAST_METRIC = 1e-8
-_SCORES = np.array([-1.96, -0.674, 0.674, 1.96])  # of the normal distribution, at the bands' edges
+_SCORES = np.array([-NORMAL_95, -0.674, 0.674, NORMAL_95])  # at the bands' edges
 _SAMPLE = 1024  # points behind a profile's bands
 
 
@@ -79,7 +79,7 @@ def profile_chart(result: Result, output: str) -> Chart:
     responses = np.array([parts[index].predict(points) for index in shown])
     mean = statistics.mean
     missed = np.array([parts[index].relative_error for index in shown]) * statistics.std.value[shown]
-    doubt = np.hypot(missed, (mean.high - mean.low)[shown] / (2 * _SCORES[-1]))
+    doubt = np.hypot(missed, (mean.high - mean.low)[shown] / (2 * NORMAL_95))
     middle = np.median(responses, axis=1)
     spreads = np.quantile(responses, [0.025, 0.25, 0.75, 0.975], axis=1) - middle
     outer, lower, upper, top = middle + np.sign(_SCORES)[:, None] * np.hypot(

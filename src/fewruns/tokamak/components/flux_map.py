@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import ONE_DEVIATION, Array
 from fewruns.inputs.continuous import Normal
 from fewruns.surrogates.gp.fitting import fit_gp
-from fewruns.tokamak.components.predicted import ONE_DEVIATION
 from fewruns.tokamak.components.threshold import Threshold
 from fewruns.tokamak.tubes import Fluxes, Tubes
 from fewruns.tokamak.turbulence.flux_tube import FAINT, gyro_bohm_flux

@@ -10,15 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import ONE_DEVIATION, Array
 from fewruns.errors import InputError, check_choice
 from fewruns.methods.guarded import Guarded
 from fewruns.surrogates.loading import load
 from fewruns.surrogates.surrogate import Surrogate
 from fewruns.tokamak.components.component import Component, Observation, heat_outputs
 from fewruns.tokamak.tubes import CPO_INPUTS, EIGHT_TUBES, INPUTS, Fluxes, Tubes
-
-ONE_DEVIATION = 0.6827
 
 
 class Predicted(Component):

@@ -40,9 +40,7 @@ class Simulated(Component):
         self._constants = dict(constants or {})
         if isinstance(model, Study):
             self._runner = model.runner(**options, stop=stop or model.stop)
-            middle = model.inputs.arguments(
-                model.inputs.at_scores(np.zeros((1, len(model.inputs.varying))))[0]
-            )
+            middle = model.inputs.medians()
             others = {name: middle[name] for name in middle if name not in (*INPUTS, *CPO_INPUTS)}
             self._constants = others | self._constants
         else:
