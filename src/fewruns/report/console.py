@@ -49,6 +49,11 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: Iter
     return table
 
 
+def rounded(number: float) -> str:
+    """Return a number to two digits."""
+    return format(float(f"{number:.2g}"), ",.12g")
+
+
 def with_error(value: float, error: float | None) -> str:
     """Return a value and its error, to two digits of the error."""
     if not error or not math.isfinite(error):

@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from fewruns.errors import InputError, Unfinished, listing
 from fewruns.report import wording
-from fewruns.report.console import printable, with_error
+from fewruns.report.console import printable, rounded, with_error
 from fewruns.report.files import GENERATOR, REPORT, write_text
 from fewruns.report.panels import Panel, groups
 from fewruns.report.svg import as_svg
@@ -137,7 +137,7 @@ def _moments(result: Result, output: str) -> _Table:
     rows = [[label, str(found)] for key, label in MOMENT_NAMES.items() if (found := getattr(statistics, key))]
     if statistics.is_noisy:
         share = wording.percent(1 - statistics.epistemic_share)
-        rows.append(["noise of a run", f"{float(f'{statistics.noise:.2g}'):g} ({share} of the variance)"])
+        rows.append(["noise of a run", f"{rounded(statistics.noise)} ({share} of the variance)"])
     reason = statistics.undefined.get("uaf")
     remark = "CV is the deviation over the mean" + (
         ", and UAF is that over the inputs' own CV." if not reason else f". There is no UAF: {reason}"

@@ -11,7 +11,7 @@ from rich.console import Console
 from fewruns.campaign.outputs import describe_point
 from fewruns.campaign.status import Preview, Status
 from fewruns.errors import listing
-from fewruns.report.console import grid, say, text, with_error
+from fewruns.report.console import grid, rounded, say, text, with_error
 from fewruns.report.files import REPORT
 from fewruns.report.wording import fixing_cost, held_out_scores, paper_measures, profile_table
 from fewruns.result import Result
@@ -68,7 +68,7 @@ def _print_moments(statistics: Statistics, target: Console) -> None:
         rows.append(
             (
                 "noise of a run",
-                format(float(f"{statistics.noise:.2g}"), "g"),
+                rounded(statistics.noise),
                 text(f"{1 - statistics.epistemic_share:.1%} of the variance", "dim"),
             )
         )

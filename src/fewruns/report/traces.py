@@ -75,18 +75,16 @@ def print_traces(findings: Sequence[TraceFinding], target: Console) -> None:
             say(target, f" {each.column}: {_advice(each)}", "yellow")
 
 
-def _rounded(number: float) -> str:
-    return format(float(f"{number:.2g}"), ",.12g")
-
-
 def _advice(finding: TraceFinding) -> str:
+    from fewruns.report.console import rounded
+
     remaining, estimate = finding.decision.remaining, finding.estimate
     if finding.decision.stop:
         return "the run has reached its cap without converging."
     if math.isinf(remaining):
         return "a relative tolerance cannot be met at a mean of zero. Give --atol."
     unit = " samples" if finding.replicas[0][0].time is None else ""
-    return f"simulate about {_rounded(remaining)}{unit} longer, on top of {estimate.length:.6g}."
+    return f"simulate about {rounded(remaining)}{unit} longer, on top of {estimate.length:.6g}."
 
 
 def watch_display() -> Callable[[Decision], None]:

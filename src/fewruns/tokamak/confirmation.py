@@ -124,6 +124,6 @@ class Evidence:
         moved = np.einsum("rnf,snf->rsn", slopes, x.reshape(-1, *here.shape) - here)
         found = (responses[:, None] + moved).reshape(2, -1)
         excess, doubt = self.known.threshold.excess(x)
-        # A stable plasma carries nothing, so the answer keeps to where there is surely turbulence.
-        surely = excess - 2 * np.minimum(doubt, SHARP)
-        return found - self.known.variables.responses(tubes, targets), surely
+        # A stable plasma carries nothing, so the answer keeps one error above the threshold.
+        above = excess - np.minimum(doubt, SHARP)
+        return found - self.known.variables.responses(tubes, targets), above
