@@ -38,6 +38,8 @@ def test_the_workflow_runs_from_the_real_shot_and_fills_in_its_files(data, tmp_p
     start, sources, like = (
         data / f"cpo/aug28906_{name}.cpo" for name in ("coreprof_initial", "coresource", "coretransp_gem8ft")
     )
+    with pytest.raises(fr.InputError, match="of one machine"):
+        tk.read_discharge(start, sources, data / "equilibria/STEP_SPP_001_ECHD_ftop.nc")
     discharge = tk.read_discharge(start, sources)
     assert discharge.transport.supplies[:2].sum(axis=1) == pytest.approx([2.7e6, 2.7e6], rel=0.06)
     assert (discharge.profiles.Te[0], discharge.equilibrium.field) == pytest.approx((2285, 2.476), rel=1e-3)

@@ -127,6 +127,10 @@ def test_saved_surrogates_drive_the_workflow_and_say_where_they_leave_their_data
     assert (done.returncode, found["converged"], found["tubes"]["state"]) == (1, False, 2 * ["unconfirmed"])
     assert found["profiles"]["Te"] == pytest.approx(truth.profiles.Te, rel=0.01)
     assert (tmp_path / "tokamak-results/overview.png").read_bytes().startswith(b"\x89PNG")
+    brief = json.loads(cli("tokamak", *words, "--in-time", "0.001", cwd=tmp_path).stdout)
+    assert len(brief["profiles"]["Te"]) == len(truth.profiles.Te)
+    (tmp_path / "0/runs.csv").touch()
+    assert "another --folder" in cli("tokamak", *words, "--folder", "0", cwd=tmp_path).stderr
 
     saved = tk.Predicted([tmp_path / "0", tmp_path / "1"], tubes=[0.4, 0.8])
     steeper = truth.tubes.steepened(np.array([1, 2]))
@@ -170,3 +174,33 @@ def test_what_cannot_be_coupled_is_named(shot):
         tk.steady_state(shot, tk.Continued())
     with pytest.raises(fr.InputError, match="apart"):
         tk.Discharge(shot.equilibrium, shot.profiles, shot.sources, [0.5, 0.51])
+
+
+def own_scaling(Te, Ti, dTe, dTi):
+    """Each flux scales with its own temperature, which the gyro-Bohm unit does not foresee."""
+    return {
+        name: size * (T / 1e3) ** 2.5 * max(-1.65 * slope / T - 3, 0) ** 1.5 - 3e-4 * slope
+        for name, size, T, slope in (("Qe", 3, Te, dTe), ("Qi", 4, Ti, dTi))
+    }
+
+
+def test_a_run_to_one_side_does_not_confirm_an_exact_model():
+    shot = tk.read_discharge(tubes=[0.3, 0.6, 0.9])
+    rough, tight = (
+        tk.steady_state(shot, tk.Simulated(own_scaling, workers=0), tolerance=each) for each in (0.05, 0.002)
+    )
+    assert rough.converged and tight.converged
+    assert np.all((rough.Ti.low <= tight.Ti.value) & (tight.Ti.value <= rough.Ti.high))
+    for table, rtol in (("tubes", 0.05), ("evaluations", 1e-4)):
+        rows = rough.to_frame(table).loc[lambda frame: frame["real"]]
+        true = [own_scaling(row.Te, row.Ti, row.dTe, row.dTi)["Qi"] for row in rows.itertuples()]
+        assert list(rows.Qi) == pytest.approx(true, rel=rtol)
+
+
+@pytest.mark.parametrize(("factor", "words"), [(-1, "their sign"), (0, "no flux in any"), (1e-3, "in kW/m²")])
+def test_a_slip_in_the_model_is_named(shot, factor, words):
+    def model(Te, Ti, dTe, dTi):
+        return {name: factor * flux for name, flux in own_scaling(Te, Ti, dTe, dTi).items()}
+
+    with pytest.raises((fr.InputError, fr.RunError), match=words):
+        tk.steady_state(shot, tk.Simulated(model, workers=0))

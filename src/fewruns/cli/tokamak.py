@@ -51,10 +51,13 @@ def tokamak(
 ) -> None:
     """Find a tokamak's steady temperatures. By default: ASDEX Upgrade, with the built-in turbulence."""
     from fewruns import tokamak as tk
+    from fewruns.arrays import check_number
     from fewruns.report.console import console, say
     from fewruns.tokamak import summary
+    from fewruns.tokamak.averaging import FEWEST_STEPS
     from fewruns.tokamak.components.choice import from_files
     from fewruns.tokamak.files import is_imas, read_cpo
+    from fewruns.tokamak.loop import LONGEST_STEP
     from fewruns.tokamak.tubes import EIGHT_TUBES
 
     logging.disable(logging.INFO)  # IMAS-Python tells of each step
@@ -68,6 +71,8 @@ def tokamak(
     if "imas" in formats:
         import_extra("imas", extra="imas")
     read_cpo(fluxes_like, "coretransp")
+    if (folder / "runs.csv").exists():
+        raise InputError(f"{folder} holds the result of a study, which would be lost. Give another --folder.")
 
     def progress(words: str) -> None:
         say(console(stderr=True), words, "dim")
@@ -83,7 +88,10 @@ def tokamak(
                 discharge, turbulence, tolerance=tolerance, runs=runs, observer=progress
             )
         else:
-            loop = tk.Loop(discharge, turbulence if model or surrogate else tk.Continued(seed=seed))
+            step = min(LONGEST_STEP, check_number("--in-time", in_time, above=0) / (2 * FEWEST_STEPS))
+            loop = tk.Loop(
+                discharge, turbulence if model or surrogate else tk.Continued(seed=seed), step=step
+            )
             solution = loop.run(in_time, observer=progress).average(tolerance=tolerance)
 
     summary.write_solution(solution, folder)

@@ -17,7 +17,7 @@ from fewruns.tokamak.transport import Profiles
 from fewruns.tokamak.tubes import Fluxes, Tubes, coefficients
 from fewruns.traces.mean import estimate_mean
 
-_FEWEST_STEPS = 10
+FEWEST_STEPS = 10
 # The flux is not linear in the gradients, so their swings from step to step move the mean, by about this
 # share of themselves.
 _SWING_BIAS = 0.12
@@ -38,11 +38,11 @@ def time_average(
     discharge: Discharge, steps: Sequence[Step], tolerance: float, runs: int, simulated_time: float
 ) -> Solution:
     """Average the steps after the ramp-up. The bands allow for noise, for biases, and for a drift."""
-    if len(steps) < _FEWEST_STEPS:
-        raise InputError(f"an average needs {_FEWEST_STEPS} steps, but there are {len(steps)}. Run on.")
+    if len(steps) < FEWEST_STEPS:
+        raise InputError(f"an average needs {FEWEST_STEPS} steps, but there are {len(steps)}. Run on.")
     time = np.array([step.time for step in steps])
     values = np.array([[step.profiles.Te, step.profiles.Ti, step.profiles.ne] for step in steps])
-    start = min(max(estimate_mean(axis, time).start for axis in values[:, :2, 0].T), time[-_FEWEST_STEPS])
+    start = min(max(estimate_mean(axis, time).start for axis in values[:, :2, 0].T), time[-FEWEST_STEPS])
     kept = slice(int(np.searchsorted(time, start)), None)
     weights, given = np.diff(time, prepend=0)[kept], [step.fluxes for step in steps[kept]]
 

@@ -10,7 +10,7 @@ below it and a run just above it that carries enough.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,9 +25,10 @@ _NEAR = 0.05  # in each feature: a run this near speaks for a tube …
 _NEAR_TE = 0.1  # … if the log of its temperature is this near too
 _NEAR_LEVEL = 1.5  # … and its expected flux is within so many tolerances
 _SLOPE_ERROR = 0.4  # of the change that the surrogate predicts from a run to the answer
+_HIDDEN_SLOPE = 1.0  # by each feature: a slope that the surrogate may have missed altogether
 _CAUTION = 1.2  # the search ends when its runs happen to agree with it
 _STEEP = 4.0  # the weight of the distance from the threshold, against the level's mismatch
-_EXACT = 1e-3  # the least relative error of a run
+_EXACT = 0.02  # of the tolerance: the least relative error of a run
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Evidence:
     excess: Array
     doubt: Array
     stable_nearby: Array
+    stray: Array  # the relative error that comes of the runs' lying to one side of the tube
 
     @classmethod
     def gather(cls, known: FluxMap, tubes: Tubes, placed: Tubes, first: int, tolerance: float) -> Evidence:
@@ -52,11 +54,15 @@ class Evidence:
         apart = np.abs(known.predict(there)[0, :, None] - known.predict(known.x)[0])
         window = np.maximum(_NEAR_LEVEL * tolerance, known.level_sem)
         near = alike & known.measured & (known.distances(there) < _NEAR) & (apart < window)
-        weights = near / np.maximum(known.level_sem, _EXACT) ** 2
+        weights = near / (
+            np.maximum(known.level_sem, _EXACT * tolerance) ** 2
+            + (_HIDDEN_SLOPE * known.distances(there)) ** 2
+        )
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         stable = alike & known.stable & (known.distances(x) < _NEAR + MARGIN)
         below = known.threshold.excess(known.x)[0] > -4 * SHARP
-        return cls(known, tubes, weights, *known.threshold.excess(x), np.any(stable & below, axis=1))
+        stray = _HIDDEN_SLOPE * np.linalg.norm(there - weights @ known.x, axis=1) * near.any(axis=1)
+        return cls(known, tubes, weights, *known.threshold.excess(x), np.any(stable & below, axis=1), stray)
 
     @property
     def has_runs(self) -> Array:
@@ -81,11 +87,25 @@ class Evidence:
             np.where(real, heat, predicted.heat), np.where(real, sem, predicted.sem), real, predicted.outside
         )
 
+    @property
+    def reported(self) -> Fluxes:
+        """The `fluxes`, with errors that allow for the way from the runs to each tube."""
+        fluxes, shift = self.fluxes, np.linalg.norm(self._shift, axis=0) * (self.has_runs & ~self.marginal)
+        return replace(fluxes, sem=np.hypot(fluxes.sem, fluxes.heat * np.hypot(shift, self.stray)))
+
+    @property
+    def _shift(self) -> Array:
+        """The change in level and split that the surrogate predicts from the runs to each tube."""
+        known = self.known
+        return known.predict(known.variables.features(self.tubes)) - known.predict(known.x) @ self.weights.T
+
     def states(self, targets: Array, tolerance: float) -> list[str]:
         """Return for each tube "matched", "threshold" or "unconfirmed"."""
         fluxes, total = self.fluxes, targets.sum(axis=0)
         slack = np.maximum(tolerance * scale_of(targets), 2 * fluxes.sem)
-        precise = fluxes.sem.sum(axis=0) <= 0.7 * tolerance * total
+        error = fluxes.sem.sum(axis=0)
+        close = self.stray * total <= np.maximum(tolerance / 4 * total, error)
+        precise = close & (error <= 0.7 * tolerance * total)
         matched = self.has_runs & precise & (np.abs(fluxes.heat - targets) <= slack).all(axis=0)
         enough = self.has_runs & (fluxes.heat + slack >= targets).all(axis=0)
         bracketed = enough & self.stable_nearby & (self.excess > -2 * SHARP)
@@ -95,7 +115,7 @@ class Evidence:
     def errors(self) -> Array:
         """Return the standard errors of what `conditions` gives, (2, n)."""
         known, weights, x = self.known, self.weights, self.known.variables.features(self.tubes)
-        moved = _SLOPE_ERROR * (known.predict(x) - known.predict(known.x) @ weights.T)
+        moved = np.hypot(_SLOPE_ERROR * self._shift, self.stray)
         own = np.array([known.level_sem, np.full(len(known.x), known.split_noise)])
         errors = np.where(self.has_runs, np.sqrt(own**2 @ weights.T**2 + moved**2), known.errors(x))
         # Without a jump, the answer could lie anywhere up to the run above the threshold.

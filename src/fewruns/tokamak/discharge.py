@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewruns.arrays import Array, as_finite
-from fewruns.errors import InputError
+from fewruns.errors import InputError, RunError
 from fewruns.tokamak.equilibrium import Equilibrium
 from fewruns.tokamak.transport import Coefficients, Profiles, Sources, Transport, between, exchange_rate
 from fewruns.tokamak.tubes import EIGHT_TUBES, Tubes
@@ -88,7 +88,14 @@ class Discharge:
         equilibrium, pressure = self.equilibrium, thermal_pressure(profiles)
         own = np.interp(equilibrium.surfaces.rho / equilibrium.surfaces.rho[-1], profiles.rho, pressure)
         if np.abs(own - equilibrium.pressure).max() > stale * pressure.max():
-            equilibrium = equilibrium.with_pressure(profiles.rho, pressure)
+            try:
+                equilibrium = equilibrium.with_pressure(profiles.rho, pressure)
+            except RunError as error:
+                raise RunError(
+                    f"no equilibrium holds the pressure of Te = {profiles.Te[0]:,.0f} eV and Ti = "
+                    f"{profiles.Ti[0]:,.0f} eV on the axis. If the plasma did not start so hot, the "
+                    "turbulence carries too little heat: its fluxes must be in kW/m²."
+                ) from error
         return replace(self, equilibrium=equilibrium, profiles=profiles)
 
 

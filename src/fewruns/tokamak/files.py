@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,6 +21,7 @@ from fewruns.tokamak.tubes import EIGHT_TUBES
 File: TypeAlias = str | PathLike[str] | None
 
 _ASDEX_RADII = (0.65, 0.74)  # ρ at the edge, in metres, for which its shape may stand in
+_SAME_MACHINE = 0.4  # the largest log of the ratio of two files' radii
 
 
 def is_imas(path: File) -> bool:
@@ -58,6 +60,11 @@ def read_discharge(
             raise InputError(f"{profiles} does not give the plasma's shape. Give an equilibrium file too.")
         heating = _sources(sources)
         shape = _equilibrium(equilibrium) or asdex_equilibrium(checked(start))
+        if radius and abs(math.log((own := shape.surfaces.rho[-1]) / radius)) > _SAME_MACHINE:
+            raise InputError(
+                f"{profiles} ends at ρ = {radius:.2f} m, but {equilibrium or 'its equilibrium'} at "
+                f"{own:.2f} m. Give files of one machine."
+            )
     discharge = Discharge(shape, start, heating, tubes)
     return discharge.with_profiles(discharge.profiles)
 

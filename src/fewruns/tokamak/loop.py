@@ -18,6 +18,7 @@ from fewruns.tokamak.solution import Solution
 from fewruns.tokamak.transport import Profiles
 from fewruns.tokamak.tubes import Fluxes, Tubes, coefficients
 
+LONGEST_STEP = 0.01  # seconds
 _MOST_CHANGE = 0.2  # of a temperature in one step
 _FLAT = 0.3  # m⁻¹: the change of a gradient is measured against at least this times the temperature
 _STALE = 0.02  # of the pressure, which noise alone should not move that far
@@ -37,7 +38,7 @@ class Loop:
         discharge: Discharge,
         turbulence: Any = None,
         *,
-        step: float = 0.01,
+        step: float = LONGEST_STEP,
         gradient_change: float = 0.1,
         frozen_density: bool = True,
     ) -> None:

@@ -22,7 +22,7 @@ class Search:
     """`balance` is the present candidate, and `found` what the runs say of it."""
 
     def __init__(self, balance: Balance, guard: GuardedFluxes, tolerance: float) -> None:
-        self._guard, self._tolerance = guard, tolerance
+        self._guard, self._tolerance, self._settled = guard, tolerance, min(SETTLED, tolerance / 5)
         self._look_at(balance)
 
     def _look_at(self, balance: Balance) -> None:
@@ -40,7 +40,7 @@ class Search:
         evaluations: list[tuple[Tubes, Fluxes]] = []
         while idle < MOST_MOVES:
             moved, count = self._move(), len(self._own())
-            if count >= budget or ("unconfirmed" not in self.states and self.residuals.max() < SETTLED):
+            if count >= budget or ("unconfirmed" not in self.states and self.residuals.max() < self._settled):
                 break
             if plan := self._plan(moved)[: budget - count]:
                 confirmed = len(self.states) - self.states.count("unconfirmed")
@@ -55,7 +55,7 @@ class Search:
         return Solution(
             balance.settled,
             errors,
-            found.fluxes,
+            found.reported,
             balance.targets,
             self.states,
             evaluations,
@@ -75,7 +75,7 @@ class Search:
             self._look_at(match(self.balance, self.found.mismatch, reach))
             arrived = move >= _POLISHES and np.abs(self.balance.logs - before).max() < reach / 2
             far = known.distances(known.variables.features(self.balance.tubes)).min(axis=1).max() > FAR
-            if far or arrived or self.residuals.max() < SETTLED / 2:
+            if far or arrived or self.residuals.max() < self._settled / 2:
                 break
         self._look_at(self.balance.in_own_equilibrium())
         return float(np.abs(self.balance.logs - start.logs).max())

@@ -22,7 +22,8 @@ _MEANINGS = {
     "outside": "the surrogate has left its data, so neither its fluxes nor the bands can be trusted. "
     "Run the real code there.",
     "unmatched": "the surrogate gives the target at no gradient nearby.",
-    "unconfirmed": "no real run confirms the flux.",
+    "unconfirmed": "no real run confirms the flux. Flux matching of a real model goes on if you allow more "
+    "runs. A loop in time must have settled, with a real run at every step.",
 }
 
 
@@ -62,7 +63,8 @@ def print_solution(solution: Solution, target: Console) -> None:
     verdict = (
         "Real runs confirm this steady state" if solution.converged else "Real runs do not confirm this state"
     )
-    cost = f"{solution.runs:,} runs and {solution.simulated_time:,.0f} units of simulated time"
+    spent = f" and {solution.simulated_time:,.0f} units of simulated time" if solution.simulated_time else ""
+    cost = f"{solution.runs:,} runs{spent}"
     say(
         target,
         f"{verdict}, after {cost}." if solution.runs else f"{verdict}.",

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from fewruns.arrays import Array, check_number
+from fewruns.errors import InputError
 from fewruns.threads import threads_for
 from fewruns.tokamak.components.component import Component, Observation
 from fewruns.tokamak.components.flux_map import FluxMap, Variables
@@ -27,6 +28,26 @@ _SAME, FAR = (
     0.4,
 )  # a run that is this near is not made again; with none this near, no answer is trusted
 _PROBE = 1 / 150  # of `max_time`: the length of a run that only asks whether a plasma is stable
+_ENOUGH_INWARD = 3  # runs, after which a flux that only ever points inward is taken for a mistake
+_CLIFF = 30.0  # m⁻¹: no plasma is stable at such a gradient of the log of Ti
+
+
+def _check_direction(runs: Sequence[Observation]) -> None:
+    totals = np.array([run.heat.sum() for run in runs])
+    if np.count_nonzero(totals < 0) >= _ENOUGH_INWARD and totals.max() <= 0:
+        raise InputError(
+            f"none of the model's {len(runs)} runs carries heat outward. Its fluxes must be positive where "
+            "the temperatures fall with the radius: check their sign."
+        )
+    if (
+        len(runs)
+        and not totals.any()
+        and min(-run.tube.dTi[0] / run.tube.Ti[0] for run in runs[-3:]) > _CLIFF
+    ):
+        raise InputError(
+            f"the model gave no flux in any of its {len(runs)} runs, however steep the profiles. Check that "
+            "it takes dTe and dTi as negative numbers, in eV/m."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +131,14 @@ class GuardedFluxes(Component):
         )
 
     def carry_out(self, plan: Plan, tubes: Tubes) -> Fluxes:
-        """Make the runs and learn. Return the surrogate's fluxes at the `tubes`, which now rest on them."""
+        """Make the runs and learn. Return the fluxes at the `tubes`: a run's own, if it was just there."""
         runs = self.real.run(plan.tubes, [self._rule(rtol) for rtol in plan.rtol])
         self.runs, self.simulated_time = self.real.runs, self.real.simulated_time
-        known = self._learn(self.map(tubes).variables, runs)
-        return replace(known(tubes), real=np.isin(np.arange(len(tubes)), plan.which))
+        fluxes = self._learn(self.map(tubes).variables, runs)(tubes)
+        for index, run, rtol, dTi in zip(plan.which, runs, plan.rtol, plan.tubes.dTi, strict=True):
+            if rtol and dTi == tubes.dTi[index]:
+                fluxes.heat[:, index], fluxes.sem[:, index] = run.heat, run.sem
+        return replace(fluxes, real=np.isin(np.arange(len(tubes)), plan.which))
 
     def _rule(self, rtol: float) -> StopRule | None:
         stop = self.real.stop
@@ -132,6 +156,7 @@ class GuardedFluxes(Component):
         """A run that was made longer takes the place of its shorter self."""
         own = {run.label: run for run in (*self._known[self.inherited :], *runs)}
         self._known[self.inherited :] = own.values()
+        _check_direction(list(own.values()))
         places = Tubes.joined([variables.usual[:0], *(run.tube for run in self._known)])
         with threads_for(len(places)):
             self._map = FluxMap(variables, places, Observation.fluxes(self._known), self._probes())
