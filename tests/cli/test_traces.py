@@ -137,3 +137,11 @@ def test_real_openfoam_gromacs_and_lammps_files(data):
     assert found(data / "traces/lammps/water300.log.lammps", "-c", "Temp")[0]["mean"] == pytest.approx(
         300, abs=3
     )
+
+
+def test_a_clock_that_begins_again_is_pointed_out(flux, tmp_path):
+    path = tmp_path / "again.csv"
+    path.write_text("time,Qi,Qe\n" + rows(0, 3000) + rows(0, 1000))
+    assert found(path, "-c", "Qi")[0]["replaced_rows"] == 3000
+    assert "3,000 rows gave way" in cli("trace", path, "-c", "Qi").stdout
+    assert "gave way" not in cli("trace", flux, "-c", "Qi").stdout

@@ -135,3 +135,12 @@ def test_real_gem_runs(data):
     assert len(result.runs) == 81
     assert sorted(total, key=lambda name: total[name].value)[::3] == ["te_ddrho", "ti_ddrho"]
     assert result.validation["ti_transp_flux"].r2 > 0.9
+
+
+def test_a_mistyped_cell_is_named():
+    table = pd.DataFrame(np.random.default_rng(1).random((30, 2)), columns=["a", "b"])
+    table["y"] = 70 + table.a + table.b
+    table.loc[4, "y"] = 71200
+    assert "gave 71200, far from all others" in " ".join(
+        fr.fit(table, inputs=["a", "b"], outputs=["y"]).warnings
+    )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _STYLES = {"stationary": "green", "too_short": "yellow", "drifting": "red"}
+_MUCH = 0.25  # of the rows that are left: more overlap than a restart from a checkpoint leaves
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class TraceFinding:
     decision: Decision
     replicas: Sequence[tuple[Trace, MeanEstimate]]
 
+    @property
+    def replaced(self) -> int:
+        """The rows that restarts took the place of."""
+        return sum(trace.replaced for trace, _ in self.replicas)
+
 
 def traces_document(findings: Sequence[TraceFinding]) -> dict[str, Any]:
     """Return the findings as plain data."""
@@ -38,6 +44,7 @@ def traces_document(findings: Sequence[TraceFinding]) -> dict[str, Any]:
                 "column": each.column,
                 **asdict(each.estimate),
                 "replicas": len(each.replicas),
+                "replaced_rows": each.replaced,
                 "converged": each.decision.converged,
                 "remaining": each.decision.remaining,
             }
@@ -71,6 +78,14 @@ def print_traces(findings: Sequence[TraceFinding], target: Console) -> None:
         target.print(
             grid(["column", "mean ± error", "95% interval", "from", "n_eff", "verdict"], rows, left=(0, 5))
         )
+        first = next(each for each in findings if each.file == file)
+        if first.replaced > _MUCH * (left := sum(len(trace) for trace, _ in first.replicas)):
+            say(
+                target,
+                f" Time jumps back, so {first.replaced:,} rows gave way to later ones, and {left:,} are "
+                "left. If each restart counts from zero, use --time none.",
+                "yellow",
+            )
         for each in (each for each in findings if each.file == file and not each.decision.converged):
             say(target, f" {each.column}: {_advice(each)}", "yellow")
 

@@ -23,6 +23,8 @@ from fewruns.threads import threads_for
 
 _POOR = 0.3  # a surrogate's error, over the output's deviation
 _FAILURES_SHOWN = 3
+_FEWEST_TO_SUSPECT = 8
+_APART = 10.0  # a run that lies this many times the others' range from them may be a slip
 
 
 def conclude(
@@ -63,7 +65,7 @@ def conclude(
         elif error > _POOR and not statistics[output].inconclusive:
             warnings.append(
                 f"The surrogate of {output} is poor: its error is {error:.2g} of the output's deviation. "
-                "More runs would help."
+                + _remedy(runs, output, inputs)
             )
     result = Result(
         inputs,
@@ -81,6 +83,17 @@ def conclude(
     if folder is not None:
         write_result(result, folder)
     return result
+
+
+def _remedy(runs: Runs, output: str, inputs: Inputs) -> str:
+    """Say what would mend a poor surrogate: a look at one run that lies far from all others, or more runs."""
+    usable = runs.usable
+    y = usable.y(output).reshape(len(usable), -1).mean(axis=1)
+    lone = int(np.abs(y - np.median(y)).argmax())
+    if len(y) < _FEWEST_TO_SUSPECT or abs(y[lone] - np.median(y)) <= _APART * np.ptp(np.delete(y, lone)):
+        return "More runs would help."
+    place = describe_point(inputs.arguments(usable.x[lone]))
+    return f"The run at {place} gave {y[lone]:.6g}, far from all others. Check it, or add runs near it."
 
 
 def statistics_of(choice: Choice, runs: Runs, output: str, seed: int, dependence: str) -> Statistics:

@@ -174,7 +174,7 @@ def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, st
             "pce",
             f"its cross-validation error is {expansion:.2g}, against {process:.2g} for a Gaussian process",
         )
-    close = "" if process <= expansion else ", which is no clear gain"
+    close = "" if process <= expansion else ", whose gain is small or rests on few runs"
     return (
         "gp",
         f"its cross-validation error is {process:.2g}, against {expansion:.2g} for polynomial chaos{close}",

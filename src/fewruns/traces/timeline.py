@@ -23,10 +23,14 @@ class NotFinite(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Finite values against strictly increasing time. Without `time`, they are counted from 0."""
+    """Finite values against strictly increasing time. Without `time`, they are counted from 0.
+
+    `replaced` counts the rows that gave way to later ones, where time jumped back.
+    """
 
     values: Array
     time: Array | None = None
+    replaced: int = 0
 
     def __len__(self) -> int:
         return len(self.values)
@@ -70,7 +74,8 @@ def clean(values: object, time: object = None) -> Trace:
         if not (clock[1:] > clock[:-1]).all():
             kept = _latest_rows(clock)
     _check_finite(samples, kept, "the trace", " The run blew up there, or left no value.", clock)
-    return Trace(samples[kept], None if clock is None else clock[kept])
+    left = samples[kept]
+    return Trace(left, None if clock is None else clock[kept], len(samples) - len(left))
 
 
 def continued(earlier: Trace, later: Trace) -> Trace:
@@ -79,7 +84,11 @@ def continued(earlier: Trace, later: Trace) -> Trace:
         added_to = np.array_equal(earlier.values[:8], later.values[:8])
         return later if added_to else Trace(np.append(earlier.values, later.values))
     kept = earlier[: earlier.row_at(later.time_at(0))]
-    return Trace(np.append(kept.values, later.values), np.append(earlier.time[: len(kept)], later.time))
+    return Trace(
+        np.append(kept.values, later.values),
+        np.append(earlier.time[: len(kept)], later.time),
+        earlier.replaced + later.replaced + len(earlier) - len(kept),
+    )
 
 
 def _latest_rows(time: Array) -> Array:
