@@ -96,8 +96,8 @@ class Evidence:
     @property
     def _shift(self) -> Array:
         """The change in level and split that the surrogate predicts from the runs to each tube."""
-        known = self.known
-        return known.predict(known.variables.features(self.tubes)) - known.predict(known.x) @ self.weights.T
+        known, x = self.known, self.known.variables.features(self.tubes)
+        return np.asarray(known.predict(x) - known.predict(known.x) @ self.weights.T)
 
     def states(self, targets: Array, tolerance: float) -> list[str]:
         """Return for each tube "matched", "threshold" or "unconfirmed"."""
