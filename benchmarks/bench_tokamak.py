@@ -76,7 +76,14 @@ def direct():
             if found.converged and np.abs(temperatures(found) / answer - 1).max() <= band:
                 break
         apart = max(np.abs(temperatures(each) / temperatures(found) - 1).max() for each in solutions)
-        row(length, loop.time, len(loop.steps), round(loop.simulated_time), loop.simulated_time / cost, float(apart))
+        row(
+            length,
+            loop.time,
+            len(loop.steps),
+            round(loop.simulated_time),
+            loop.simulated_time / cost,
+            float(apart),
+        )
 
 
 def surrogate():
