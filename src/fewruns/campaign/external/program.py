@@ -132,7 +132,8 @@ class Program:
         if unused := [name for name in inputs if name not in everywhere]:
             raise InputError(
                 f"no template, namelist, command or writer uses {listing(unused)}, so it could have no "
-                f"effect. Write {{{{ {unused[0]} }}}} where its value belongs, or remove the input."
+                f"effect. Write {{{{ {unused[0]} }}}} where its value belongs, spell it as the namelist "
+                "does, or remove the input."
             )
         self.seeded = "seed" in everywhere
         for command in filter(None, (settings.command, settings.restart)):
