@@ -174,10 +174,15 @@ def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, st
             "pce",
             f"its cross-validation error is {expansion:.2g}, against {process:.2g} for a Gaussian process",
         )
-    close = "" if process <= expansion else ", whose gain is small or rests on few runs"
+    if process <= expansion:
+        return (
+            "gp",
+            f"its cross-validation error is {process:.2g}, against {expansion:.2g} for polynomial chaos",
+        )
     return (
         "gp",
-        f"its cross-validation error is {process:.2g}, against {expansion:.2g} for polynomial chaos{close}",
+        f"polynomial chaos is not clearly better: its cross-validation error is {expansion:.2g}, "
+        f"against {process:.2g}",
     )
 
 
