@@ -58,6 +58,7 @@ def tokamak(
     from fewruns.tokamak.components.choice import from_files
     from fewruns.tokamak.files import is_imas, read_cpo
     from fewruns.tokamak.loop import LONGEST_STEP
+    from fewruns.tokamak.steady import guard_tolerance
     from fewruns.tokamak.tubes import EIGHT_TUBES
 
     logging.disable(logging.INFO)  # IMAS-Python tells of each step
@@ -82,7 +83,7 @@ def tokamak(
         options = {"folder": folder / "turbulence", "seed": seed} | (
             {} if workers is None else {"workers": workers}
         )
-        turbulence = from_files(surrogate or (), model, places, max(2 * tolerance, 0.1), **options)
+        turbulence = from_files(surrogate or (), model, places, guard_tolerance(tolerance), **options)
         if in_time is None:
             solution = tk.steady_state(
                 discharge, turbulence, tolerance=tolerance, runs=runs, observer=progress

@@ -22,10 +22,8 @@ from fewruns.traces.timeline import Trace
 _MOST_CUTS = 6
 _EXACT = 1e-6  # an error under this is rounding, whose course tells nothing
 _TRACE_POINTS = 1200  # two for each dot of a wide screen
-_HISTORY_POINTS, _HISTORY_SAMPLES = (
-    20,
-    2_000_000,
-)  # a long trace gets fewer points, since each is a new estimate
+_HISTORY_POINTS = 20
+_HISTORY_SAMPLES = 2_000_000  # a long trace gets fewer points, since each is a new estimate
 
 
 @dataclass(frozen=True)

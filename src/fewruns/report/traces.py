@@ -58,8 +58,8 @@ def print_traces(findings: Sequence[TraceFinding], target: Console) -> None:
     from fewruns.report.console import grid, say, text, with_error
 
     for index, file in enumerate(dict.fromkeys(each.file for each in findings)):
-        rows = []
-        for each in (each for each in findings if each.file == file):
+        rows, own = [], [each for each in findings if each.file == file]
+        for each in own:
             estimate = each.estimate
             low, high = (with_error(limit, estimate.sem).partition(" ")[0] for limit in estimate.interval)
             status = text(estimate.status.replace("_", " "), _STYLES[estimate.status])
@@ -78,7 +78,7 @@ def print_traces(findings: Sequence[TraceFinding], target: Console) -> None:
         target.print(
             grid(["column", "mean ± error", "95% interval", "from", "n_eff", "verdict"], rows, left=(0, 5))
         )
-        first = next(each for each in findings if each.file == file)
+        first = own[0]
         if first.replaced > _MUCH * (left := sum(len(trace) for trace, _ in first.replicas)):
             say(
                 target,
@@ -86,7 +86,7 @@ def print_traces(findings: Sequence[TraceFinding], target: Console) -> None:
                 "left. If each restart counts from zero, use --time none.",
                 "yellow",
             )
-        for each in (each for each in findings if each.file == file and not each.decision.converged):
+        for each in (each for each in own if not each.decision.converged):
             say(target, f" {each.column}: {_advice(each)}", "yellow")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fewruns.errors import listing
 from fewruns.inputs.distribution import Distribution
+from fewruns.report.charts.chart import thinned
 from fewruns.result import Result
 from fewruns.sensitivity.quantity import Quantity
 from fewruns.sensitivity.screening import Reduction
@@ -102,7 +103,7 @@ def profile_table(result: Result, output: str) -> tuple[list[str], list[list[str
     """Return the headers and rows of a vector's moments at a few of its points."""
     mean, std = result.statistics[output].mean, result.statistics[output].std
     axis, values = result.labels.along(output, size := len(mean.value))
-    points = np.unique(np.linspace(0, size - 1, _MOST_POINTS).round().astype(int))
+    points = thinned(size, _MOST_POINTS)
     rows = [[f"{values[point]:.4g}", str(mean.at(point)), str(std.at(point))] for point in points]
     return [f"point (of {size})" if axis == "point" else result.labels.of(axis), "mean", "deviation"], rows
 

@@ -161,14 +161,15 @@ class Study:
             planned = self.method.plan(self.inputs)[0]
             ended = f"{len(runs)}{f' of {planned} planned' if planned else ''} runs"
             return self._so_far(runs, store, f"The study {state}. This is an early look, from {ended}.")
-        saved = saved_result(store.path, self._setup(store), self.stop)
-        if changed := self._changes(saved, store):
+        setup = self._setup(store)
+        saved = saved_result(store.path, setup, self.stop)
+        if changed := self._changes(saved, setup, store):
             caution = f"The study has changed since this result was made: {listing(changed)}."
             saved = replace(saved, warnings=(caution, *saved.warnings))
         return saved if self.labels == Labels() else saved.relabelled(self.labels)
 
-    def _changes(self, saved: Result, store: Store) -> list[str]:
-        now, then = self._setup(store), saved.setup
+    def _changes(self, saved: Result, now: Setup, store: Store) -> list[str]:
+        then = saved.setup
         same = {
             "the inputs": self.inputs == saved.inputs,
             "the seed": now.seed == then.seed,

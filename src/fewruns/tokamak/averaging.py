@@ -11,7 +11,7 @@ import numpy as np
 from fewruns.arrays import NORMAL_95, Array
 from fewruns.errors import InputError
 from fewruns.tokamak.discharge import Discharge
-from fewruns.tokamak.matching import Balance, scale_of, temperature_slopes
+from fewruns.tokamak.matching import Balance, scale_of, slack_of, temperature_slopes
 from fewruns.tokamak.solution import Solution
 from fewruns.tokamak.transport import Profiles
 from fewruns.tokamak.tubes import Fluxes, Tubes, coefficients
@@ -69,7 +69,7 @@ def time_average(
     drift = np.log([ahead.Te / average.Te, ahead.Ti / average.Ti])
     errors = np.sqrt((noise(values[kept, :2]) / [average.Te, average.Ti]) ** 2 + biased**2 + drift**2)
 
-    carries = np.abs(fluxes.heat - targets) <= np.maximum(tolerance * scale_of(targets), 2 * fluxes.sem)
+    carries = np.abs(fluxes.heat - targets) <= slack_of(targets, fluxes.sem, tolerance)
     matched = real & carries.all(axis=0) & (np.abs(drift).max() <= tolerance)
     states = np.where(outside, "outside", np.where(matched, "matched", "unconfirmed")).tolist()
     evaluations = [(step.tubes, step.fluxes) for step in steps]

@@ -18,7 +18,7 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.tokamak.components.flux_map import FluxMap
 from fewruns.tokamak.components.guarded import MARGIN, SHARP
-from fewruns.tokamak.matching import scale_of
+from fewruns.tokamak.matching import slack_of
 from fewruns.tokamak.tubes import Fluxes, Tubes
 
 _NEAR = 0.05  # in each feature: a run this near speaks for a tube …
@@ -53,10 +53,10 @@ class Evidence:
         there = known.variables.features(placed)
         apart = np.abs(known.predict(there)[0, :, None] - known.predict(known.x)[0])
         window = np.maximum(_NEAR_LEVEL * tolerance, known.level_sem)
-        near = alike & known.measured & (known.distances(there) < _NEAR) & (apart < window)
+        distances = known.distances(there)
+        near = alike & known.measured & (distances < _NEAR) & (apart < window)
         weights = near / (
-            np.maximum(known.level_sem, _EXACT * tolerance) ** 2
-            + (_HIDDEN_SLOPE * known.distances(there)) ** 2
+            np.maximum(known.level_sem, _EXACT * tolerance) ** 2 + (_HIDDEN_SLOPE * distances) ** 2
         )
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         stable = alike & known.stable & (known.distances(x) < _NEAR + MARGIN)
@@ -102,7 +102,7 @@ class Evidence:
     def states(self, targets: Array, tolerance: float) -> list[str]:
         """Return for each tube "matched", "threshold" or "unconfirmed"."""
         fluxes, total = self.fluxes, targets.sum(axis=0)
-        slack = np.maximum(tolerance * scale_of(targets), 2 * fluxes.sem)
+        slack = slack_of(targets, fluxes.sem, tolerance)
         error = fluxes.sem.sum(axis=0)
         close = self.stray * total <= np.maximum(tolerance / 4 * total, error)
         precise = close & (error <= 0.7 * tolerance * total)

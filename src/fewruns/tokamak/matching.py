@@ -89,6 +89,11 @@ def scale_of(targets: Array) -> Array:
     return np.asarray(np.maximum(np.abs(targets), 0.1 * np.abs(targets).sum(axis=0)))
 
 
+def slack_of(targets: Array, sem: Array, tolerance: float) -> Array:
+    """Return how far a flux may be from its target: the tolerance, or two standard errors."""
+    return np.asarray(np.maximum(tolerance * scale_of(targets), 2 * sem))
+
+
 def slopes_of(mismatch: Mismatch, nudged: Sequence[Balance]) -> Array:
     """Return the derivatives of the flattened residuals by the unknowns."""
     values = mismatch(

@@ -23,7 +23,7 @@ from fewruns.tokamak.cpo.fields import find, grid, latest, vector
 from fewruns.tokamak.cpo.parsing import Cpo, parse
 from fewruns.tokamak.cpo.writing import render, write
 from fewruns.tokamak.files import read_cpo, read_discharge
-from fewruns.tokamak.loop import Loop
+from fewruns.tokamak.loop import LONGEST_STEP, Loop
 from fewruns.tokamak.tubes import EIGHT_TUBES, Fluxes, Tubes
 
 
@@ -118,7 +118,8 @@ def serve_transport() -> None:
         while coupler.instance.reuse_instance():
             files = (setting(name) for name in ("profiles", "sources", "equilibrium"))
             loop = Loop(
-                read_discharge(*files, tubes=setting("tubes", EIGHT_TUBES)), step=setting("step", 0.01)
+                read_discharge(*files, tubes=setting("tubes", EIGHT_TUBES)),
+                step=setting("step", LONGEST_STEP),
             )
             loop.turbulence = Remote(coupler, lambda loop=loop: loop.time)  # type: ignore[misc]
             loop.run(setting("duration"))

@@ -53,11 +53,16 @@ def steady_state(
             "Simulated(model, stop=…), and it guards that itself."
         )
     if isinstance(component, Simulated):
-        component = GuardedFluxes(component, max(2 * tolerance, 0.1))
+        component = GuardedFluxes(component, guard_tolerance(tolerance))
     with component, threads_for(runs):
         if isinstance(component, GuardedFluxes):
             return Search(Balance.near(discharge), component, tolerance).run(runs, observer)
         return _on_surrogate(Balance.near(discharge), component, tolerance)
+
+
+def guard_tolerance(tolerance: float) -> float:
+    """Return how sure the surrogate must be, in a search for fluxes within this tolerance."""
+    return max(2 * tolerance, 0.1)
 
 
 def _on_surrogate(balance: Balance, surrogate: Component, tolerance: float) -> Solution:

@@ -19,14 +19,10 @@ from fewruns.tokamak.tubes import Fluxes, Tubes
 from fewruns.traces.stop import StopRule
 
 # These are differences in the logs of the gradients.
-MARGIN = (
-    0.06  # nearer to the threshold, turbulence takes too long to grow, so runs are made this far above it
-)
+MARGIN = 0.06  # runs are made this far above the threshold: nearer, turbulence takes too long to grow
 SHARP = 0.006  # the error to which the threshold is located
-_SAME, FAR = (
-    0.05,
-    0.4,
-)  # a run that is this near is not made again; with none this near, no answer is trusted
+_SAME = 0.05  # a run that is this near is not made again
+FAR = 0.4  # with no run this near, no answer is trusted
 _PROBE = 1 / 150  # of `max_time`: the length of a run that only asks whether a plasma is stable
 _ENOUGH_INWARD = 3  # runs, after which a flux that only ever points inward is taken for a mistake
 _CLIFF = 30.0  # m⁻¹: no plasma is stable at such a gradient of the log of Ti
