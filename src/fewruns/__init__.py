@@ -6,7 +6,7 @@ Each name is imported on first use, so that importing the package is quick.
 import importlib
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "errors": "FewrunsError InputError RunError Unfinished",

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import json
+import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
 from fewruns.errors import InputError
+
+
+class Damaged(InputError):
+    """A file that we stored can no longer be read."""
 
 
 @contextmanager
@@ -28,10 +34,48 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         raise
 
 
-def write_json(path: Path, content: Any, *, durable: bool = True) -> None:
+def plain(value: Any) -> Any:
+    """Return strict JSON data: lists for arrays, text for paths, and None for what is not finite."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): plain(inner) for key, inner in value.items()}
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(inner) for inner in value]
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def write_json(path: Path, content: Any, *, durable: bool = True, indent: int | None = 1) -> None:
     """Write strict JSON, whole or not at all."""
     with replacing(path, durable=durable) as file:
-        file.write(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+        file.write(json.dumps(content, indent=indent, allow_nan=False).encode() + b"\n")
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """Return a file's content, in a third of the time that pathlib takes for a small one."""
+    with io.FileIO(path) as file:
+        return file.readall()
+
+
+def read_json(
+    path: str | Path, types: Mapping[str, Any], *, version: int | None = None, remedy: str = ""
+) -> dict[str, Any]:
+    """Return an object that we stored, whose keys must have these `types`, and at most this `version`."""
+    try:
+        content = json.loads(read_bytes(path).decode())
+        if version is not None:
+            check_version(content, version, path)
+        for key, kind in types.items():
+            if not isinstance(content[key], kind):
+                raise TypeError(f'"{key}" is {content[key]!r:.40}')
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise Damaged(f"{path} is damaged, or is not ours ({cause}). {remedy}") from error
+    return content  # type: ignore[no-any-return]
 
 
 def check_version(content: Mapping[str, Any], known: int, path: object) -> None:

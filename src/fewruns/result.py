@@ -115,6 +115,7 @@ class Result:
     `notes` say what was assumed, and `warnings` what should lower the reader's trust.
     `met_tolerance` is False if the method's budget ended first. `Reduce` adds each output's `reductions`.
     `traces` holds those of up to three runs for each output. A look at a study midway is not `finished`.
+    `set_aside` says, for the label of each stored run that does not bear on these inputs, why not.
     """
 
     inputs: Inputs
@@ -130,6 +131,7 @@ class Result:
     setup: Setup = field(default_factory=Setup)
     traces: Mapping[str, Sequence[RunTrace]] = field(default_factory=dict)
     finished: bool = True
+    set_aside: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def surrogates(self) -> dict[str, Surrogate]:
@@ -148,8 +150,8 @@ class Result:
 
     @property
     def stands(self) -> bool:
-        """Whether the study is finished, no run failed, and the method met its tolerance."""
-        return self.finished and self.met_tolerance and not self.runs.counts["failed"]
+        """Whether the study is finished, each run gave each output, and the method met its tolerance."""
+        return self.finished and self.met_tolerance and not (self.runs.counts["failed"] or self.runs.missing)
 
     def relabelled(self, labels: Labels) -> Result:
         """Return the result with other labels, and with the notes on those that fit nothing renewed."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -35,7 +35,8 @@ class Run:
 
     `sem`, `bias` and `gradients` have an entry for each output that has them. `simulated_time` counts
     ramp-ups and failures; `estimates` tell of the outputs that are means of traces. `reason` says why the run
-    failed. A run is `resumable` if it can go on from a checkpoint.
+    failed, or what else befell it, and `missing` why it lacks an output that it should have.
+    A run is `resumable` if it can go on from a checkpoint.
     """
 
     label: str
@@ -50,6 +51,36 @@ class Run:
     seconds: float = 0.0
     reason: str = ""
     bias: Mapping[str, Array | float] = field(default_factory=dict)
+    missing: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def remarks(self) -> str:
+        """The `reason`, and why each missing output is missing."""
+        gaps = (f"No {name}: {why}" for name, why in self.missing.items())
+        return " ".join([self.reason, *gaps]).strip() if self.missing else self.reason
+
+    def without(self, gaps: Mapping[str, str]) -> Run:
+        """Return the run with these outputs missing, for these reasons. With none left, it has failed."""
+        return self._keeping(self.outputs.keys() - gaps.keys(), {**self.missing, **gaps})
+
+    def only(self, outputs: Collection[str]) -> Run:
+        """Return the run with no other outputs than these."""
+        missing = {name: why for name, why in self.missing.items() if name in outputs}
+        return self if self.status == "failed" else self._keeping(outputs, missing)
+
+    def _keeping(self, outputs: Collection[str], missing: Mapping[str, str]) -> Run:
+        kept: dict[str, Any] = {
+            key: {name: each for name, each in getattr(self, key).items() if name in outputs}
+            for key in ("outputs", "sem", "gradients", "estimates", "bias")
+        }
+        if kept["outputs"]:
+            return replace(self, missing=missing, **kept)
+        return self.failed(" ".join(dict.fromkeys(missing.values())))
+
+    def failed(self, reason: str) -> Run:
+        """Return the run as a failed one, which has only its cost."""
+        cost = {"simulated_time": self.simulated_time, "seconds": self.seconds}
+        return Run(self.label, self.x, "failed", reason=reason, **cost)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +123,19 @@ class Runs:
         """The runs that did not fail."""
         return Runs(self.names, [run for run in self if run.status != "failed"])
 
+    def having(self, output: str) -> Runs:
+        """Return the runs that gave this output."""
+        return Runs(self.names, [run for run in self.rows if output in run.outputs])
+
+    @cached_property
+    def missing(self) -> dict[str, list[Run]]:
+        """For each output, the runs that did not fail and yet lack it."""
+        found: dict[str, list[Run]] = {}
+        for run in self.rows:
+            for output in run.missing:
+                found.setdefault(output, []).append(run)
+        return found
+
     @cached_property
     def x(self) -> Array:
         """The points, (n, d)."""
@@ -99,11 +143,14 @@ class Runs:
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Each output's name, with its shape in one run."""
-        return {name: np.shape(value) for run in self.usable.rows[:1] for name, value in run.outputs.items()}
+        """The name of each output that any run gave, with its shape in one run."""
+        values: dict[str, Any] = {}
+        for run in sorted(self.rows, key=lambda run: -len(run.outputs)):
+            values.update(run.outputs)
+        return {name: np.shape(value) for name, value in values.items()}
 
     def y(self, output: str) -> Array:
-        """Return an output, (n,) or (n, m), with NaN for failed runs."""
+        """Return an output, (n,) or (n, m), with NaN for the runs that lack it."""
         missing = np.full(self.shapes[output], np.nan)
         return np.array([run.outputs.get(output, missing) for run in self], dtype=float)
 
@@ -111,13 +158,10 @@ class Runs:
         """Return an output's standard errors, or None if no run has one. A run without one is exact."""
         if not any(output in run.sem for run in self):
             return None
-        shape = self.shapes[output]
-        return np.array(
-            [
-                np.broadcast_to(run.sem.get(output, np.nan if run.status == "failed" else 0.0), shape)
-                for run in self
-            ]
-        )
+        errors = np.empty((len(self), *self.shapes[output]))
+        for row, run in enumerate(self):
+            errors[row] = run.sem.get(output, 0.0 if output in run.outputs else np.nan)
+        return errors
 
     def gradient(self, output: str) -> Array | None:
         """Return an output's gradients, (n, d) or (n, m, d), or None unless every run has one."""
@@ -142,8 +186,9 @@ class Runs:
             for name, values in ((output, self.y(output)), (f"{output}_sem", self.sem(output))):
                 for index in np.ndindex(shape) if values is not None else ():
                     add(name + "".join(f"[{i}]" for i in index), np.asarray(values)[:, *index])
-        for key in ("status", "simulated_time", "seconds", "reason"):
+        for key in ("status", "simulated_time", "seconds"):
             add(key, [getattr(run, key) for run in self])
+        add("reason", [run.remarks for run in self])
         return columns
 
     def to_frame(self) -> pd.DataFrame:

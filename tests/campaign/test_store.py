@@ -143,7 +143,7 @@ def test_a_lease_from_another_node_blocks_only_while_it_beats(project, monkeypat
 def test_a_newer_record_is_refused_by_name(project):
     project.program("answer()")
     project.run()
-    project.edit("results/runs/0002/_fewruns/record.json", '"version": 1', '"version": 7')
+    project.edit("results/runs/0002/_fewruns/record.json", '"version": 2', '"version": 7')
     with pytest.raises(fr.InputError, match=r"0002.*version 7"):
         project.run()
 

@@ -50,7 +50,7 @@ def test_a_folder_of_the_first_release_gives_a_report(reduced, tmp_path):
     [
         ("result.json", "{", "result.json is damaged"),
         ("result.json", '{"version": 2}', "format version 2"),
-        ("runs.csv", "run,a\n1,2\n", "do not belong together"),
+        ("result.npz", "PK", "is damaged"),
         ("surrogates/T.npz", "", "is damaged"),
     ],
 )

@@ -15,6 +15,7 @@ from fewruns.campaign.durations import seconds
 from fewruns.campaign.model import Job, Model
 from fewruns.campaign.python.function import PythonModel
 from fewruns.campaign.python.identity import is_users
+from fewruns.campaign.python.watch import OUR_THREADS
 from fewruns.campaign.record import Record
 from fewruns.campaign.supervisor import supervise
 from fewruns.errors import InputError, import_extra
@@ -73,7 +74,7 @@ class Compute:
                     if isinstance(model, PythonModel)
                     else lambda job: supervise(model, job)
                 )
-                threads = stack.enter_context(ThreadPoolExecutor(slots))
+                threads = stack.enter_context(ThreadPoolExecutor(slots, OUR_THREADS))
                 yield Engine(lambda job: threads.submit(run, job), slots)
 
     def _foreign(self, model: Model, slots: int, stack: ExitStack) -> Engine:

@@ -6,48 +6,54 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.outputs import Output, plain_outputs
 from fewruns.campaign.record import Record
-from fewruns.campaign.store import Store, key_of
+from fewruns.campaign.store import Key
 from fewruns.errors import InputError, listing
-from fewruns.inputs.joint import Inputs
 from fewruns.runs import Run, Runs
 
 
-def import_runs(store: Store, inputs: Inputs, runs: Runs, outputs: Sequence[str] | None) -> int:
-    """Store the usable runs of points that have no result yet, and return their number.
+def import_runs(ledger: Ledger, runs: Runs, outputs: Sequence[str] | None) -> Runs:
+    """Store the usable runs of points that have no result yet, and return one for each.
 
-    `outputs` are those of the study, where they are known. Nothing is stored unless all can be.
+    `outputs` are those of the study, where they are known. A point that was imported before gains those
+    that it lacks. Nothing is stored unless all can be.
     """
-    if outputs and set(runs.shapes) != set(outputs):
-        raise InputError(
-            f"the study's outputs are {listing(outputs)}, so the table needs exactly those, not "
-            f"{listing(runs.shapes)}."
-        )
+    store, inputs = ledger.store, ledger.inputs
+    if outputs and (others := runs.shapes.keys() - set(outputs)):
+        raise InputError(f"the study's outputs are {listing(outputs)}, and not {listing(sorted(others))}.")
     inputs.standardise(runs.x)
-    points: dict[tuple[str, ...], list[Run]] = {}
+    points: dict[Key, list[Run]] = {}
     for run in runs.usable:
-        arguments = inputs.arguments(run.x)
-        if not np.array_equal(inputs.points(arguments)[0], run.x):
+        if not np.array_equal(inputs.points(inputs.arguments(run.x))[0], run.x):
             raise InputError(f"{run.label} has a fraction for an input that is a whole number.")
-        points.setdefault(key_of(arguments), []).append(run)
-    new = {
-        key: repeats
-        for key, repeats in points.items()
-        if not any(each.record.has_result for each in store.points.get(key, ()))
-    }
-    for key, repeats in new.items():
-        values = plain_outputs({name: _pooled(repeats, name) for name in runs.shapes})
-        record = Record(
-            inputs.arguments(repeats[0].x),
-            len(store.points.get(key, ())) + 1,
-            0,
-            "imported",
-            values,
-            serial=1,
+        points.setdefault(ledger.key(run.x), []).append(run)
+    new, read_by = [], ledger.model.read_by
+    for key, repeats in points.items():
+        names = dict.fromkeys(name for run in repeats for name in run.outputs)
+        values = plain_outputs(
+            {name: _pooled([r for r in repeats if name in r.outputs], name) for name in names}
         )
-        store.add(record).folder.write(record)
-    return len(new)
+        replicas = store.points.get(key, [])
+        if before := next((each for each in replicas if each.stored.ending == "imported"), None):
+            if values.keys() <= before.record.outputs.keys():
+                continue
+            values, record, folder = (
+                values | {k: dict(v) for k, v in before.record.outputs.items()},
+                before.stored,
+                before.folder,
+            )
+        elif any(each.record.has_result for each in replicas):
+            continue
+        else:
+            record = Record(inputs.arguments(repeats[0].x), len(replicas) + 1, 0, "imported", serial=1)
+            folder = store.add(record).folder
+        folder.write(
+            record.but(outputs=values, read_by={n: each for n, each in read_by.items() if n in values})
+        )
+        new.append(repeats[0])
+    return Runs(runs.names, new)
 
 
 def _pooled(repeats: Sequence[Run], name: str) -> Output:

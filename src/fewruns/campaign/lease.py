@@ -41,7 +41,7 @@ def is_running(who: dict[str, Any]) -> bool:
     try:
         same = abs(identify(who["pid"])["started"] - who["started"]) < 2
         return same and psutil.Process(who["pid"]).status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
+    except (psutil.Error, KeyError):
         return False
 
 
@@ -69,7 +69,7 @@ class Lease:
         who = first[1]
         if is_local(who):
             # A copy of a folder brings along a lease that is not for it.
-            return who if is_running(who) and who["file"] == self._path.parent.stat().st_ino else None
+            return who if is_running(who) and who.get("file") == self._path.parent.stat().st_ino else None
         with contextlib.suppress(FileNotFoundError):
             age = time.time() - self._path.stat().st_mtime
             if not patient or age > 50 * SILENCE:  # beyond any difference between the nodes' clocks

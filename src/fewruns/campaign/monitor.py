@@ -40,6 +40,10 @@ class Monitor:
         """Say whether a run of so many rows, the last at time `now`, needs a check."""
         return rows >= self._next_rows or now >= self._last_time
 
+    def is_at_cap(self, traces: Mapping[str, Trace]) -> bool:
+        """Say whether any trace has come to `max_time`."""
+        return any(trace.length >= self._cap for trace in traces.values())
+
     def check(self, traces: Mapping[str, Trace]) -> bool:
         """Judge the traces as they are, and say whether to stop."""
         self.decision = decision = self.rule.decide(traces, self._earlier)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from fewruns.arrays import Array, as_floats
 from fewruns.errors import InputError, RunError, listing
+from fewruns.runs import Run
 
 LONGEST_VECTOR = 10_000
 
@@ -27,6 +29,10 @@ class Output:
     gradient: Mapping[str, Any] | None = field(default=None, kw_only=True)
 
 
+class BlewUp(RunError):
+    """A run gave NaN or infinity, which casts doubt on all else that it gave."""
+
+
 def finite(value: object, what: str) -> Array:
     """Return a model's numbers, or fail its run."""
     if value is None or isinstance(value, str | bytes):
@@ -36,7 +42,7 @@ def finite(value: object, what: str) -> Array:
     except InputError as error:
         raise RunError(str(error)) from error
     if not np.isfinite(array).all():
-        raise RunError(f"{what} {'holds' if array.ndim else 'is'} {array[~np.isfinite(array)][0]}.")
+        raise BlewUp(f"{what} {'holds' if array.ndim else 'is'} {array[~np.isfinite(array)][0]}.")
     return array
 
 
@@ -45,14 +51,15 @@ def plain_outputs(result: object) -> dict[str, dict[str, Any]]:
     named = result if isinstance(result, Mapping) else {"y": result}
     if not named:
         raise RunError("the model returned no outputs.")
-    return {
-        str(name): _plain(str(name), each if isinstance(each, Output) else Output(each))
-        for name, each in named.items()
-    }
+    return {str(name): plain_output(str(name), each) for name, each in named.items()}
 
 
-def _plain(name: str, output: Output) -> dict[str, Any]:
-    value = finite(output.value, f'the output "{name}"')
+def plain_output(name: str, given: object) -> dict[str, Any]:
+    """Do as `plain_outputs`, for one."""
+    output = given if isinstance(given, Output) else Output(given)
+    if type(output.value) is float and output.sem is output.bias is output.gradient is None:
+        return {"value": output.value if math.isfinite(output.value) else finite(output.value, _of(name))}
+    value = finite(output.value, _of(name))
     if value.ndim > 1 or not 0 < value.size <= LONGEST_VECTOR:
         raise RunError(
             f'the output "{name}" has shape {value.shape}, but must be a number or a vector of up to '
@@ -75,9 +82,19 @@ def _plain(name: str, output: Output) -> dict[str, Any]:
     return plain
 
 
+def _of(name: str) -> str:
+    return f'the output "{name}"'
+
+
 def describe_point(arguments: Mapping[str, Any]) -> str:
     """Return a point as a message shows it."""
     return listing(
         f"{name}={value:.6g}" if np.ndim(value) == 0 else f"{name}=[…]"
         for name, value in list(arguments.items())[:8]
     )
+
+
+def check_whole(run: Run, arguments: Mapping[str, Any]) -> None:
+    """Refuse a run that failed or lacks an output, for a caller that needs all of it."""
+    if run.status == "failed" or run.missing:
+        raise RunError(f"run {run.label} ({describe_point(arguments)}) failed: {run.remarks}")

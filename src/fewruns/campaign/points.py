@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from fewruns.campaign.store import Replica
 from fewruns.campaign.supervisor import describe_rule
 from fewruns.errors import listing
 from fewruns.inputs.joint import Inputs
-from fewruns.runs import Run, Runs
+from fewruns.runs import Run
 from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.replicas import is_copy
 from fewruns.traces.stop import Decision, StopRule
@@ -42,10 +41,11 @@ class Point:
 
     def _drop_copies(self) -> None:
         kept: list[tuple[Replica, Any]] = []
-        for replica in sorted(self.traced, key=lambda each: -each.record.simulated_time):
-            traces = replica.folder.read_traces()
+        for replica in sorted(self.traced, key=_by_traces):
+            traces = replica.traces()
             if any(
-                traces.keys() == longer.keys() and all(is_copy(traces[name], longer[name]) for name in traces)
+                (shared := traces.keys() & longer.keys())
+                and all(is_copy(traces[name], longer[name]) for name in shared)
                 for _, longer in kept
             ):
                 self.has_copy = True
@@ -53,16 +53,24 @@ class Point:
                 kept.append((replica, traces))
         self.traced = [replica for replica in self.traced if any(replica is each for each, _ in kept)]
 
+    @property
+    def longest(self) -> Replica:
+        """The replica that has most of the traces."""
+        return min(self.traced, key=_by_traces)
+
     def estimates(self, replica: Replica) -> Mapping[str, MeanEstimate]:
         """Return a replica's estimates, made again if the rule now estimates in another way."""
         made_by, rule = replica.record.rule or {}, self._rule
         if rule is None or (made_by.get("method"), made_by.get("start")) == (rule.method, rule.start):
             return replica.record.estimates
-        return {name: rule.estimate(trace) for name, trace in replica.folder.read_traces().items()}
+        return {name: rule.estimate(trace) for name, trace in replica.traces().items()}
 
     def decision(self) -> Decision:
         """Judge the pooled traces."""
-        rule = self._rule or StopRule()
+        traced = {name for each in self.traced for name in each.record.estimates}
+        rule = (self._rule or StopRule()).without(
+            {n for each in self.traced for n in each.record.missing} - traced
+        )
         last = self.replicas[-1].record
         # The paper's second criterion needs the trace itself, so its verdict stands under the same rule.
         met = last.ending == "converged" and last.rule == describe_rule(self._rule)
@@ -71,7 +79,7 @@ class Point:
         )
 
     def next_step(self, *, seeded: bool, retry: bool) -> Step | None:
-        """Return what to do next, or None if the point is done."""
+        """Return what to do next, or None if the point is done. With `retry`, what went wrong is redone."""
         if not self.replicas:
             return Step(None)
         last = self.replicas[-1]
@@ -85,6 +93,8 @@ class Point:
             record.ending == "interrupted" and (record.resumable or not record.estimates)
         ):
             return Step(last, extends)
+        if retry and all(each.record.missing or not each.record.has_result for each in self.replicas):
+            return Step(None, extends)  # beside the run that lacks an output, so that nothing is lost
         if not record.estimates or self._rule is None:
             return None
         unchanged = record.rule == describe_rule(self._rule) and record.ending != "interrupted"
@@ -92,7 +102,7 @@ class Point:
             return None
         if self.decision().stop:
             return None
-        if record.resumable:
+        if record.resumable or (retry and record.stalled):
             return Step(last, extends)
         return (
             Step(None, extends)
@@ -103,50 +113,62 @@ class Point:
     def run(self, inputs: Inputs) -> Run | None:
         """Return the point's row of the table, or None if it has neither a result nor a failure."""
         records = [replica.record for replica in self.replicas]
+        last, first = records[-1], self.replicas[0]
         results = [record for record in records if record.has_result and record.ending != "interrupted"]
-        if not results and records[-1].ending != "failed" and not (self.traced and self.decision().stop):
+        decision = self.decision() if self.traced else None
+        if not results and last.ending in ("planned", "interrupted") and not (decision and decision.stop):
             return None
-        run = Run(
-            label=self.replicas[0].folder.path.name,
-            x=np.hstack([records[0].inputs[name] for name in inputs], dtype=float),
-            status="failed",
-            simulated_time=sum(record.simulated_time for record in records),
-            seconds=sum(record.seconds for record in records),
-            reason=next((record.reason for record in reversed(records) if record.reason), ""),
-        )
-        if not results and records[-1].ending == "failed":
-            return run
-        plain = max(results, key=lambda record: record.simulated_time).outputs if results else {}
-        outputs, sem, bias = (
-            {name: np.asarray(each[key])[()] for name, each in plain.items() if key in each}
-            for key in ("value", "sem", "bias")
-        )
-        try:
-            gradients = {
-                name: _gradient(each["gradient"], outputs[name].shape, inputs)
-                for name, each in plain.items()
-                if "gradient" in each
-            }
-        except (KeyError, ValueError):
-            return replace(
-                run,
-                reason=(
+        values = [first.record.inputs[name] for name in inputs.columns]
+        x = np.hstack(values, dtype=float) if list in map(type, values) else np.array(values, float)
+        fields: dict[str, Any] = {"simulated_time": 0.0, "seconds": 0.0, "reason": ""}
+        missing: dict[str, str] = {}
+        outputs, sem, bias, gradients = {}, {}, {}, {}
+        for record in records:
+            fields["simulated_time"] += record.simulated_time
+            fields["seconds"] += record.seconds
+            fields["reason"] = record.reason or fields["reason"]
+            missing.update(record.missing)
+        run = Run(first.folder.name, x, "failed", **fields)
+        if not results and not (decision and last.ending != "failed"):
+            return run if last.ending == "failed" else run.without(missing)
+        best = max(results, key=lambda record: (len(record.outputs), record.simulated_time), default=None)
+        for name, estimate in decision.estimates.items() if decision else ():
+            outputs[name], sem[name] = estimate.mean, estimate.sem
+        for name, each in best.outputs.items() if best else ():
+            outputs[name] = _numbers(each["value"])
+            if "sem" in each:
+                sem[name] = _numbers(each["sem"])
+            if "bias" in each:
+                bias[name] = _numbers(each["bias"])
+            try:
+                if "gradient" in each:
+                    gradients[name] = _gradient(each["gradient"], np.shape(outputs[name]), inputs)
+            except (KeyError, ValueError):
+                return run.failed(
                     "a gradient must give a derivative, in the output's shape, for each of "
                     f"{listing(inputs.varying_names)}."
-                ),
-            )
-        run = replace(run, status="ok", outputs=outputs, sem=sem, bias=bias, gradients=gradients)
-        if not self.traced:
-            return run
-        decision = self.decision()
-        return replace(
-            run,
-            status="ok" if decision.converged else "unconverged",
-            outputs={name: estimate.mean for name, estimate in decision.estimates.items()} | outputs,
-            sem={name: estimate.sem for name, estimate in decision.estimates.items()} | sem,
-            estimates=decision.estimates,
-            resumable=records[-1].resumable,
+                )
+        return Run(
+            run.label,
+            x,
+            "unconverged" if decision and not decision.converged else "ok",
+            outputs,
+            sem,
+            gradients,
+            estimates=decision.estimates if decision else {},
+            resumable=last.resumable and decision is not None,
+            bias=bias,
+            missing={name: why for name, why in missing.items() if name not in outputs},
+            **fields,
         )
+
+
+def _by_traces(replica: Replica) -> tuple[int, float]:
+    return -len(replica.record.estimates), -replica.record.simulated_time
+
+
+def _numbers(plain: Any) -> Any:
+    return np.array(plain, float) if isinstance(plain, list) else np.float64(plain)
 
 
 def _gradient(given: Mapping[str, Any], shape: tuple[int, ...], inputs: Inputs) -> Array:
@@ -157,34 +179,3 @@ def _gradient(given: Mapping[str, Any], shape: tuple[int, ...], inputs: Inputs) 
         for name, names in inputs.columns.items()
     ]
     return np.concatenate(columns, axis=-1)
-
-
-def table(rows: Sequence[Run], inputs: Inputs) -> Runs:
-    """Return runs as one table. One whose outputs differ in name or shape from most is a failed run."""
-
-    def form(run: Run) -> tuple[tuple[str, tuple[int, ...]], ...]:
-        return tuple(sorted((name, np.shape(value)) for name, value in run.outputs.items()))
-
-    def words(shapes: Sequence[tuple[str, tuple[int, ...]]]) -> str:
-        return listing(f"{name} ({shape[0]} values)" if shape else name for name, shape in shapes)
-
-    forms = [form(run) for run in rows]
-    # Of two that are as common, the shorter is likelier to have been cut off.
-    counts = Counter(filter(None, forms))
-    usual = max(counts, key=lambda each: (counts[each], each), default=())
-    return Runs(
-        inputs.names,
-        [
-            run
-            if own in ((), usual)
-            else Run(
-                run.label,
-                run.x,
-                "failed",
-                simulated_time=run.simulated_time,
-                seconds=run.seconds,
-                reason=f"it gave {words(own)}, but most runs give {words(usual)}.",
-            )
-            for run, own in zip(rows, forms, strict=True)
-        ],
-    )

@@ -38,8 +38,11 @@ class Runner:
         executor: Executor | str | None = None,
         timeout: str | float | None = None,
         retries: int = 0,
+        outputs: Mapping[str, Any] | None = None,
     ) -> None:
-        self._session = Session(model, folder, Compute(workers, executor, timeout), retries=retries)
+        self._session = Session(
+            model, folder, Compute(workers, executor, timeout), retries=retries, outputs=outputs
+        )
         if self._session.model.traces and (stop is None or stop.max_time is None):
             raise InputError(NEEDS_CAP)
         self.stop, self._seed = stop, check_count("seed", seed, least=0)
@@ -82,9 +85,10 @@ class Runner:
         """Return all runs so far. `like` is any point; `finish` first completes those that were cut off."""
         with self:
             campaign = self._opened(like)
+            ledger = campaign.ledger
             if finish:
-                self.run([campaign.inputs.arguments(x) for x in campaign.unfinished()])
-            return campaign.runs
+                self.run([campaign.inputs.arguments(x) for x in ledger.points_of(ledger.unfinished())])
+            return ledger.table(ledger.ended())
 
     def arguments(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """Return a point as plain numbers, in the order of the first point's inputs."""
@@ -92,7 +96,7 @@ class Runner:
         sizes = {name: value.size if value.ndim else None for name, value in values.items()}
         if self.layout is None:
             layout = Inputs({name: Normal(0, 1, size=size) for name, size in sizes.items()})
-            self._session.model.check(layout)
+            self._session.check(layout)
             self.layout = layout
         if {name: size or 1 for name, size in sizes.items()} != {
             name: len(columns) for name, columns in self.layout.columns.items()
@@ -104,8 +108,9 @@ class Runner:
         self.arguments(point)
         if self._campaign is None:
             session, layout = self._session, self.layout or Inputs({})
-            store = self._held.enter_context(session.claimed(layout))
-            self._campaign = self._held.enter_context(
-                session.campaign(store, layout, rule=self.stop, seed=self._seed, retry_failed=True)
+            claim = session.claimed(
+                layout, rule=self.stop, seed=self._seed, distributed=False, retry_failed=True
             )
+            ledger = self._held.enter_context(claim)
+            self._campaign = self._held.enter_context(session.campaign(ledger))
         return self._campaign

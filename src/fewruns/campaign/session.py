@@ -6,7 +6,7 @@ import errno
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -15,7 +15,11 @@ from typing import Any
 from fewruns.campaign.campaign import Campaign
 from fewruns.campaign.engines import Compute
 from fewruns.campaign.external.program import Program
+from fewruns.campaign.external.sources import source_of
+from fewruns.campaign.formulas import Formulas
+from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.model import Model
+from fewruns.campaign.provenance import Provenance
 from fewruns.campaign.python.function import PythonModel
 from fewruns.campaign.store import Store
 from fewruns.errors import InputError, RunError
@@ -32,6 +36,7 @@ class Session:
         compute: Compute,
         *,
         retries: int = 0,
+        outputs: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(model, Program) and not callable(model):
             raise InputError(
@@ -40,6 +45,14 @@ class Session:
         if isinstance(model, Program) and (retries or compute.timeout):
             raise InputError("give a program's timeout and retries to Program itself.")
         self.model: Model = model if isinstance(model, Program) else PythonModel(model, retries=retries)
+        sources = {name: source_of(name, given) for name, given in (outputs or {}).items()}
+        for name in (name for name, source in sources.items() if source.formula is None):
+            raise InputError(
+                f"outputs.{name} needs a formula. A Python model returns its other outputs itself, and a "
+                "Program has its own."
+            )
+        own = model.formulas if isinstance(model, Program) else {}
+        self.formulas = Formulas(own | {name: str(source.formula) for name, source in sources.items()})
         self.compute = compute
         self.folder = None if folder is None else Path(folder).resolve()
         self._scratch: Path | None = None
@@ -59,14 +72,36 @@ class Session:
             weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
         return Store(self.folder or self._scratch, durable=self.folder is not None)  # type: ignore[arg-type]
 
+    def check(self, inputs: Inputs) -> None:
+        """Refuse a model, or a formula, that does not fit these inputs."""
+        self.model.check(inputs)
+        self.formulas.check(inputs, self.model.outputs)
+
+    def read(self, inputs: Inputs, **options: Any) -> Ledger:
+        """Return what the store holds, without disturbing it. The options are those of `Ledger`."""
+        (store := self.store()).load()
+        store.check_inputs(inputs)
+        return self._ledger(Provenance(store, self.model, self.identity), store, inputs, options)
+
+    def _ledger(
+        self, provenance: Provenance, store: Store, inputs: Inputs, options: dict[str, Any]
+    ) -> Ledger:
+        ledger = Ledger(store, provenance, self.model, inputs, formulas=self.formulas, **options)
+        if self.formulas.texts and self.model.outputs is None and ledger.has_result:
+            self.formulas.check(inputs, {name: None for run in ledger.rows.values() for name in run.outputs})
+        return ledger
+
     @contextmanager
-    def claimed(self, inputs: Inputs, *, accept_change: bool = False) -> Iterator[Store]:
-        """Hold the store for this model."""
+    def claimed(self, inputs: Inputs, *, accept_change: bool = False, **options: Any) -> Iterator[Ledger]:
+        """Hold the store for this model. The options are those of `Ledger`."""
         store = self.store()
         try:
             with store.claimed():
-                store.adopt(list(inputs.names), self.identity, accept_change=accept_change)
-                yield store
+                store.check_inputs(inputs)
+                provenance = Provenance(store, self.model, self.identity)
+                provenance.adopt(list(inputs.names), accept_change=accept_change)
+                (ledger := self._ledger(provenance, store, inputs, options)).keep()
+                yield ledger
         except OSError as error:
             remedy = "Make room" if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else "Mend that"
             where = error.filename or store.path
@@ -75,9 +110,9 @@ class Session:
             ) from error
 
     @contextmanager
-    def campaign(self, store: Store, inputs: Inputs, **options: Any) -> Iterator[Campaign]:
+    def campaign(self, ledger: Ledger, **options: Any) -> Iterator[Campaign]:
         """Run a campaign in a claimed store. The options are those of `Campaign`."""
         with self.compute.engine(self.model) as engine:
-            campaign = Campaign(self.model, inputs, store, engine, **options)
+            campaign = Campaign(ledger, engine, **options)
             with campaign.active():
                 yield campaign

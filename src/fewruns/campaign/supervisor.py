@@ -4,13 +4,27 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from fewruns.campaign.lease import Lease
-from fewruns.campaign.model import CannotResume, Job, Model, Outcome
+from fewruns.campaign.model import CannotResume, Job, Model, Outcome, began_anew
 from fewruns.campaign.record import Record
+from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.stop import StopRule
+from fewruns.traces.timeline import Trace
+
+_AS_THEY_ARE = (
+    "ending",
+    "outputs",
+    "resumable",
+    "simulated_time",
+    "reason",
+    "relaunched",
+    "stalled",
+    "read_by",
+)
 
 
 def supervise(model: Model, job: Job) -> Record:
@@ -18,10 +32,12 @@ def supervise(model: Model, job: Job) -> Record:
     lease = Lease(job.folder.own / "lease")
     while lease.acquire() is not None:  # a dead driver's worker is still at it
         if job.halted(within=0.2):
-            return job.record
+            return job.stored
     try:
         if (stored := job.folder.read()) is not None and stored.serial > job.record.serial:
             return stored
+        if job.halted():
+            return job.stored
         began = time.monotonic()
         outcome = _attempts(model, job)
         return conclude(job, outcome, time.monotonic() - began)
@@ -30,21 +46,22 @@ def supervise(model: Model, job: Job) -> Record:
 
 
 def _attempts(model: Model, job: Job) -> Outcome:
-    lost = 0.0
+    lost, remark = 0.0, ""
     for attempt in range(model.retries + 1):
-        if job.halted():
-            return Outcome("interrupted", resumable=job.record.resumable)
+        if attempt and job.halted():
+            return Outcome("interrupted")
         try:
             outcome = model.execute(job, afresh=attempt > 0)
         except CannotResume as error:
             if _had_ended(job.record):
                 return Outcome("failed", reason=str(error))
+            lost, remark = lost + job.record.simulated_time, began_anew(str(error))
             outcome = model.execute(job, afresh=True)
-        if outcome.ending != "failed" or _had_ended(job.record):
+        if outcome.ending != "failed" or outcome.stalled or _had_ended(job.record):
             break
         if attempt < model.retries:
             lost += outcome.simulated_time
-    return replace(outcome, simulated_time=outcome.simulated_time + lost)
+    return replace(outcome, simulated_time=outcome.simulated_time + lost, reason=outcome.reason or remark)
 
 
 def _had_ended(record: Record) -> bool:
@@ -54,34 +71,31 @@ def _had_ended(record: Record) -> bool:
 def conclude(job: Job, outcome: Outcome, seconds: float) -> Record:
     """Write the record of an outcome. A result that the folder had is never given up for a worse one."""
     before = job.record
-    estimates = {name: (job.rule or StopRule()).estimate(trace) for name, trace in outcome.traces.items()}
-    if any(math.isinf(estimate.sem) for estimate in estimates.values()):
-        estimates = {}
-        if outcome.ending != "interrupted":
-            outcome = replace(
-                outcome,
-                ending="failed",
-                outputs={},
-                reason="its trace has a single sample, which gives no error.",
-            )
-    record = replace(
-        before,
-        ending=outcome.ending,
-        outputs=outcome.outputs,
+    estimates, gaps = estimated(outcome.traces, job.rule or StopRule())
+    if gaps and not estimates and outcome.ending != "interrupted":
+        outcome = replace(outcome, ending="failed", outputs={}, reason=next(iter(gaps.values())))
+    used = outcome.used
+    record = before.but(
+        **{key: getattr(outcome, key) for key in _AS_THEY_ARE},
         estimates=estimates,
+        missing={**outcome.missing, **gaps},
         rule=describe_rule(job.rule),
         extends=job.extends,
-        resumable=outcome.resumable,
-        simulated_time=outcome.simulated_time,
+        unchecked=False,
         seconds=before.seconds + seconds,
-        reason=outcome.reason,
         serial=before.serial + 1,
+        model=job.model,
+        used={**used.read, **before.used} if before.has_result else used.read,
+        wrote=sorted({*before.wrote, *used.wrote}),
     )
     if _had_ended(before) and outcome.ending in ("failed", "interrupted"):
-        resumable = outcome.ending == "interrupted"
-        reason = outcome.reason and f"it could not be made longer: {outcome.reason}"
-        record = replace(
-            before, resumable=resumable, reason=reason, seconds=record.seconds, serial=record.serial
+        failed = outcome.ending == "failed"
+        record = before.but(
+            **{key: getattr(record, key) for key in ("seconds", "serial", "stalled")},
+            resumable=not failed,
+            relaunched=True,
+            reason=f"it could not be made longer: {outcome.reason}" if failed else before.reason,
+            simulated_time=max(before.simulated_time, outcome.simulated_time * failed),
         )
     elif estimates:
         job.folder.write_traces(outcome.traces)
@@ -89,8 +103,16 @@ def conclude(job: Job, outcome: Outcome, seconds: float) -> Record:
     return record
 
 
+def estimated(traces: Mapping[str, Trace], rule: StopRule) -> tuple[dict[str, MeanEstimate], dict[str, str]]:
+    """Return the estimates of traces, and the reason for each that has none."""
+    estimates = {name: rule.estimate(trace) for name, trace in traces.items()}
+    single = [name for name, estimate in estimates.items() if math.isinf(estimate.sem)]
+    gaps = dict.fromkeys(single, "its trace has a single sample, which gives no error.")
+    return {name: each for name, each in estimates.items() if name not in gaps}, gaps
+
+
 def describe_rule(rule: StopRule | None) -> dict[str, Any] | None:
     """Return a rule as it reads back from JSON."""
     if rule is None:
         return None
-    return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(rule).items()}
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in vars(rule).items()}

@@ -103,7 +103,7 @@ class Worker:
             if (stored := job.folder.read()) is not None and stored.serial > job.record.serial:
                 return stored
             if job.halted():
-                return job.record
+                return job.stored
         return conclude(job, Outcome("failed", reason=reason), time.monotonic() - began)
 
     def _attempt(self, job: Job) -> Record | str:

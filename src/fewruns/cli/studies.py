@@ -62,9 +62,11 @@ def run(
         str | None, typer.Option(metavar="TIME", help="End cleanly by then, as in 23h30m.")
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the plan and the first run, and run nothing.")
+        bool, typer.Option("--dry-run", help="Show the plan, its cost and the first run, and run nothing.")
     ] = False,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try the failed runs again.")] = False,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Redo the runs that failed or lack an output.")
+    ] = False,
     accept_change: Annotated[
         bool, typer.Option("--accept-change", help="Declare a change of the model harmless.")
     ] = False,
@@ -138,9 +140,13 @@ def import_runs(
     as_json: Json = False,
 ) -> None:
     """Add runs that were made by hand to a study."""
+    from fewruns.campaign.relevance import set_aside_words
     from fewruns.study.file import read_study
 
-    count = read_study(study, folder=folder).import_runs(
-        table, names(output), sem=names(sem) or None, where=conditions(where)
-    )
-    return print_json({"imported": count}) if as_json else print(f"Imported {count} new runs.")
+    with contextlib.redirect_stdout(sys.stderr):
+        runs, set_aside = read_study(study, folder=folder).imported(
+            table, names(output), sem=names(sem) or None, where=conditions(where)
+        )
+    if as_json:
+        return print_json({"imported": len(runs), "set_aside": set_aside})
+    return print(f"Imported {len(runs)} new runs.", *set_aside_words(set_aside))

@@ -21,7 +21,7 @@ def fit(
     where: Where = None,
     study: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Take the inputs' distributions, and units, from this study file."),
+        typer.Option(metavar="FILE", help="Take the inputs, units and formulas from this study file."),
     ] = None,
     surrogate: Annotated[str, typer.Option(metavar="KIND", help="auto, gp, pce, lars or paper.")] = "auto",
     folder: Annotated[
@@ -38,10 +38,10 @@ def fit(
     chosen: Any = names(inputs)
     labels: dict[str, Any] = {}
     if study is not None:
-        from fewruns.study.file import read_inputs, read_labels
+        from fewruns.study.file import read_formulas, read_inputs, read_labels
 
         chosen = read_inputs(study, names(inputs))
-        labels = read_labels(study, [*chosen, *names(output)])
+        labels = read_labels(study, [*chosen, *names(output)]) | {"formulas": read_formulas(study)}
     result = fit_table(
         table,
         chosen,

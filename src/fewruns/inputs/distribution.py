@@ -14,6 +14,7 @@ from fewruns.errors import InputError
 from fewruns.inputs.polynomials import Recurrence, gauss_rule, lanczos
 
 MOST_POLYNOMIALS = 64
+_FARTHEST_SCORE = 8.0  # the normal distribution function rounds to 1 just beyond it
 _LEAST_MASS = 1e-9  # bounds that keep less than this are a mistake, and beyond double precision
 
 
@@ -70,6 +71,14 @@ class Distribution(ABC):
     def quantile(self, probabilities: Array | float) -> Array:
         """Return the values below which lie these probabilities."""
         return self.at_score(normal_quantile(probabilities))
+
+    def score_of(self, values: Array) -> Array:
+        """Return the normal scores of these values: the inverse of `at_score`, found by bisection."""
+        scores, step = np.zeros(np.shape(values)), _FARTHEST_SCORE / 2
+        for _ in range(50):
+            scores += np.where(self.at_score(scores) <= values, step, -step)
+            step /= 2
+        return scores
 
     @property
     def support(self) -> tuple[float, float]:

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewruns.arrays import Array, check_number
 from fewruns.campaign.campaign import Campaign
-from fewruns.campaign.points import table
+from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.store import Key
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.joint import Inputs
 from fewruns.methods.fixed import check_runs
-from fewruns.methods.method import Finding
+from fewruns.methods.method import Cost, Finding
 from fewruns.methods.planner import Move, Pace, Planner
-from fewruns.methods.training import training_data
-from fewruns.runs import Run, Runs
-from fewruns.surrogates.selection import KINDS, choose
+from fewruns.methods.training import fit_output, fittable
+from fewruns.runs import Runs
+from fewruns.surrogates.selection import KINDS
 from fewruns.threads import threads_for
 from fewruns.traces.stop import StopRule
 
@@ -31,6 +32,7 @@ _OVERRUN = 1.5  # a run that is slow to saturate may take this many times its pl
 # Seconds; runs quicker than this are planned one round ahead, in an order that does not depend on timing.
 _QUICK = 3.0
 _PATIENCE = 0.5  # seconds that a worker may idle for the sake of that order
+_NEGLIGIBLE = 0.05  # of a run
 _JUDGE_GROWTH = 1.15  # of the runs or their time, between checks of the tolerance
 
 
@@ -89,10 +91,52 @@ class Adaptive:
         """With only a number of runs to spend, each may as well be as long as the stop rule allows."""
         return self.simulated_time is not None or self.tolerance is not None
 
+    def cost(self, ledger: Ledger) -> Cost:
+        stock = _Stock(self, ledger)
+        spent = sum(run.simulated_time for run in stock.known.values()) - stock.excused_time
+        carried_on = {
+            *stock.unfinished,
+            *(() if self.chooses_lengths else filter(ledger.needs_work, stock.near)),
+        }
+        return Cost(
+            None if self.runs is None else max(self.runs - stock.count([*stock.known, *stock.unfinished]), 0),
+            len(carried_on),
+            stock.covered,
+            None if self.simulated_time is None else max(self.simulated_time - spent, 0.0),
+        )
+
     def explore(self, campaign: Campaign) -> Finding:
         with threads_for(0):
             _Exploration(self, campaign).run()
-        return Finding(campaign.runs, self.surrogate, tolerance=self.tolerance)
+        return Finding(campaign.ledger.select()[0], self.surrogate, tolerance=self.tolerance)
+
+
+class _Stock:
+    """The stored runs that bear on a study, and how much of its budget they use up.
+
+    Those for other distributions count as `covered` runs in all, and the rest of their time is excused.
+    Imported ones are free.
+    """
+
+    def __init__(self, method: Adaptive, ledger: Ledger) -> None:
+        set_aside = ledger.select()[1]
+        self.known = {key: ledger.rows[key] for key in ledger.store.points if key in ledger.rows}
+        self.known = {key: run for key, run in self.known.items() if run.label not in set_aside}
+        self.near, self.unfinished = ledger.within(list(self.known)), ledger.within(ledger.unfinished())
+        self.uncounted = ledger.store.points.keys() - set(ledger.own)
+        earlier = [
+            self.known[key] for key in self.uncounted.intersection(self.known).difference(ledger.imported)
+        ]
+        time = math.fsum(run.simulated_time for run in earlier)
+        affordable = len(earlier) * method.simulated_time / time if time and method.simulated_time else None
+        self.wanted = min(filter(None, (method.runs, affordable)), default=max(len(earlier), 1))
+        self.covered = ledger.coverage.runs(self.wanted) if earlier else 0
+        self.excused_runs = max(len(earlier) - self.covered, 0)
+        self.excused_time = time * self.excused_runs / max(len(earlier), 1)
+
+    def count(self, keys: Iterable[Key]) -> int:
+        """Return the runs of the budget that these points use up."""
+        return len(set(keys) - self.uncounted) + self.covered
 
 
 @dataclass(frozen=True)
@@ -110,8 +154,9 @@ class _Exploration:
         self._planner = Planner(campaign.inputs, campaign.seed)
         self._budget = method.simulated_time or math.inf
         self._most_runs = method.runs or _MOST_RUNS
-        self._imported = set(campaign.imported)
-        self._known: dict[Key, Run] = {campaign.key(run.x): run for run in campaign.runs}
+        self._stock = _Stock(method, campaign.ledger)
+        self._known = dict(self._stock.known)
+        self._far = {self._known[key].label for key in self._known.keys() - set(self._stock.near)}
         self._orders: list[_Order] = []  # those whose results have not been taken in
         self._overshoot = 0.0
         self._judged_at = (0.0, 0.0)
@@ -120,10 +165,10 @@ class _Exploration:
         self._begin()
         while True:
             self._take_in()
-            runs = table(list(self._known.values()), self._campaign.inputs)
+            runs = self._campaign.ledger.table(self._known.values())
             self._check_has_time(runs)
             self._campaign.share = self._share()
-            if self._is_accurate(runs) or not self._advance(runs):
+            if self._is_accurate(runs) or not self._advance(self._near(runs)):
                 if not self._orders:
                     return
                 self._take_in(everything=True)
@@ -134,16 +179,13 @@ class _Exploration:
         campaign, method = self._campaign, self._method
         count = max(method.first_count(campaign.inputs), min(campaign.slots, self._most_runs // 2))
         first_cap = _FIRST_SHARE * self._budget / count
-        left = {campaign.key(x): x for x in campaign.unfinished()}
-        for key in left:
+        for key in self._stock.unfinished:
             self._known.pop(key, None)
-        fill = [
-            x
-            for x in campaign.inputs.sample(count, seed=campaign.seed)
-            if campaign.key(x) not in {**self._known, **left}
-        ]
-        points = [*left.values(), *fill[: max(count - len(self._known) - len(left), 0)]]
-        pace = self._pace(table(list(self._known.values()), campaign.inputs))
+        near = self._near(campaign.ledger.table(self._known.values()))
+        points, pace = (
+            [*campaign.ledger.points_of(self._stock.unfinished), *self._fill(count)],
+            self._pace(near),
+        )
         for x in points:
             share = (self._budget - self._committed()) / (len(points) - len(self._orders))
             if pace is None:
@@ -151,7 +193,7 @@ class _Exploration:
                 self._submit(Move(x, duration), min(max(first_cap, duration or 0), share))
             else:
                 self._submit(Move(x, pace.shortest), min(_OVERRUN * (pace.ramp_up + pace.shortest), share))
-        for run in list(self._known.values()):
+        for run in near:
             if goal := campaign.recall("longer", {}).get(run.label):
                 campaign.submit(run.x, StopRule(**goal))
             elif not method.chooses_lengths:
@@ -160,6 +202,23 @@ class _Exploration:
                 key != order.key for order in self._orders
             ):
                 self._orders.append(_Order(key, Move(run.x, None, run), goal["max_time"] if goal else 0.0))
+
+    def _near(self, runs: Runs) -> Runs:
+        """Return the runs to steer by. Those beyond the inputs' range may be of another regime."""
+        return Runs(runs.names, [run for run in runs if run.label not in self._far]) if self._far else runs
+
+    def _fill(self, count: int) -> list[Array]:
+        """Return the points that are lacking of the `count` that fill the space."""
+        ledger, stock = self._campaign.ledger, self._stock
+        used = stock.count([*self._known, *stock.unfinished])
+        lacking = count - used - len(set(ledger.imported).intersection(stock.near))
+        points = ledger.inputs.sample(count, seed=ledger.seed)
+        if stock.covered:  # however many the earlier runs are, what they leave open gets its share
+            share = math.ceil(count * ledger.coverage.uncovered(stock.wanted) - _NEGLIGIBLE)
+            lacking = min(max(lacking, share - (used - stock.covered)), self._most_runs - used)
+            points = ledger.coverage.gaps(2 * count, stock.wanted)
+        fresh = {key: x for x in points if (key := ledger.key(x)) not in ledger.store.points}
+        return list(fresh.values())[: max(lacking, 0)]
 
     def _submit(self, move: Move, cap: float) -> None:
         campaign, rule = self._campaign, self._campaign.rule
@@ -198,7 +257,7 @@ class _Exploration:
             campaign.wait(_PATIENCE / 4)
         self._orders = [order for order in self._orders if not any(order is each for each in due)]
         for order in due:
-            if (run := campaign.row(order.key)) is not None:
+            if (run := campaign.ledger.rows.get(order.key)) is not None:
                 stuck = order.move.run is not None and run.simulated_time <= order.move.run.simulated_time
                 self._known[order.key] = replace(run, resumable=False) if stuck else run
                 self._overshoot = max(self._overshoot, run.simulated_time - order.cap if order.cap else 0.0)
@@ -215,16 +274,20 @@ class _Exploration:
             )
 
     def _count(self) -> int:
-        return len({*self._known, *(order.key for order in self._orders)} - self._imported)
+        return self._stock.count([*self._known, *(order.key for order in self._orders)])
 
     def _committed(self) -> float:
         """Return the time that has been simulated, and that the orders under way may yet take."""
         times = {key: run.simulated_time for key, run in self._known.items()}
-        return sum((times | {order.key: order.cap + self._overshoot for order in self._orders}).values())
+        times |= {order.key: order.cap + self._overshoot for order in self._orders}
+        return sum(times.values()) - self._stock.excused_time
 
     def _share(self) -> float | None:
-        spent = sum(run.simulated_time for run in self._known.values()) / self._budget
-        return max(spent, len(self._known.keys() - self._imported) / (self._method.runs or math.inf)) or None
+        spent = sum(run.simulated_time for run in self._known.values()) - self._stock.excused_time
+        return (
+            max(spent / self._budget, self._stock.count(self._known) / (self._method.runs or math.inf))
+            or None
+        )
 
     def _pace(self, runs: Runs) -> Pace | None:
         """Judge from the sound traces so far how long a run must be."""
@@ -278,13 +341,13 @@ class _Exploration:
 
     def _is_accurate(self, runs: Runs) -> bool:
         """Say whether the surrogates that the study would end with meet the tolerance."""
-        method, size = self._method, (len(runs.usable), runs.simulated_time)
+        method, size = self._method, (len(runs.usable) - self._stock.excused_runs, runs.simulated_time)
         grown = any(now > _JUDGE_GROWTH * then for now, then in zip(size, self._judged_at, strict=True))
         if method.tolerance is None or not grown or size[0] < method.first_count(self._campaign.inputs) + 4:
             return False
         self._judged_at = size
         surrogates = (
-            choose(*training_data(runs, output, self._campaign.inputs), method.surrogate).surrogate
-            for output in runs.shapes
+            fit_output(runs, output, self._campaign.inputs, method.surrogate).surrogate
+            for output in fittable(runs)
         )
         return all(np.max(surrogate.error) <= method.tolerance for surrogate in surrogates)

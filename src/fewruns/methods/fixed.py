@@ -8,10 +8,11 @@ import numpy as np
 
 from fewruns.arrays import Array, check_count
 from fewruns.campaign.campaign import Campaign
+from fewruns.campaign.ledger import Ledger
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.designs import DESIGNS
 from fewruns.inputs.joint import MOST_RUNS, Inputs
-from fewruns.methods.method import Finding
+from fewruns.methods.method import Cost, Finding
 from fewruns.surrogates.gp.process import check_size
 from fewruns.surrogates.selection import KINDS
 from fewruns.traces.stop import StopRule
@@ -25,6 +26,33 @@ def check_runs(runs: int, surrogate: str) -> None:
         )
     if surrogate in ("gp", "paper"):
         check_size(runs)
+
+
+def topped_up(ledger: Ledger, design: Array) -> Array:
+    """Return the points that stand for a design, given the runs that were made for other distributions.
+
+    Those count as far as they cover the present ones, and new points fill what they leave open.
+    """
+    stored, wanted = ledger.store.points, len(design)
+    covered = ledger.coverage.runs(wanted)
+    if not covered or all(ledger.key(x) in stored for x in design):
+        return design
+    own = ledger.own
+    fresh = [x for x in ledger.coverage.gaps(wanted, wanted) if ledger.key(x) not in stored]
+    return np.vstack(
+        [ledger.points_of([*ledger.earlier_within(), *own]), *fresh[: max(wanted - covered - len(own), 0)]]
+    )
+
+
+def with_unfinished(ledger: Ledger, points: Array) -> Array:
+    """Return the points, after those in the inputs' range that were left half done or are to be retried."""
+    return np.vstack([ledger.points_of(ledger.within(ledger.unfinished())), points])
+
+
+def _cost_of(ledger: Ledger, points: Array, covered: int = 0) -> Cost:
+    keys = set(map(ledger.key, points))
+    stored = keys & ledger.store.points.keys()
+    return Cost(len(keys - stored), sum(map(ledger.needs_work, stored)), covered)
 
 
 @dataclass(frozen=True)
@@ -53,6 +81,9 @@ class Quadrature:
     def stop_rule(self, given: StopRule | None) -> StopRule | None:
         return given
 
+    def cost(self, ledger: Ledger) -> Cost:
+        return _cost_of(ledger, self.first_points(ledger.inputs, ledger.seed))
+
     def explore(self, campaign: Campaign) -> Finding:
         points = self.first_points(campaign.inputs, campaign.seed)
         runs = campaign.run(points)
@@ -63,7 +94,7 @@ class Quadrature:
             if runs.counts["failed"]
             else "there are imported runs beside the grid"
         )
-        return Finding(runs, "pce", f"{cause}, so the fit is by regression")
+        return Finding(campaign.ledger.select()[0], "pce", f"{cause}, so the fit is by regression")
 
 
 @dataclass(frozen=True)
@@ -93,15 +124,27 @@ class Sample:
     def stop_rule(self, given: StopRule | None) -> StopRule | None:
         return given
 
-    def explore(self, campaign: Campaign) -> Finding:
+    def _design(self, ledger: Ledger) -> Array:
         if self.design != "lhs":
-            return Finding(campaign.run(self.first_points(campaign.inputs, campaign.seed)), self.surrogate)
-        # A Latin hypercube cannot grow, so each increase adds another.
-        sizes = campaign.recall("hypercubes", [])
-        if sum(sizes) < self.runs:
-            campaign.remember("hypercubes", sizes := [*sizes, self.runs - sum(sizes)])
+            return self.first_points(ledger.inputs, ledger.seed)
         cubes = [
-            campaign.inputs.sample(size, seed=campaign.seed + 7919 * index, design="lhs")
-            for index, size in enumerate(sizes)
+            ledger.inputs.sample(size, seed=ledger.seed + 7919 * index, design="lhs")
+            for index, size in enumerate(self._hypercubes(ledger))
         ]
-        return Finding(campaign.run(np.vstack(cubes)[: self.runs]), self.surrogate)
+        return np.vstack(cubes)[: self.runs]
+
+    def _hypercubes(self, ledger: Ledger) -> list[int]:
+        """A Latin hypercube cannot grow, so each increase adds another."""
+        sizes: list[int] = ledger.store.about["notes"].get("hypercubes", [])
+        return [*sizes, self.runs - sum(sizes)] if sum(sizes) < self.runs else sizes
+
+    def cost(self, ledger: Ledger) -> Cost:
+        points = with_unfinished(ledger, topped_up(ledger, self._design(ledger)))
+        return _cost_of(ledger, points, ledger.coverage.runs(self.runs))
+
+    def explore(self, campaign: Campaign) -> Finding:
+        ledger = campaign.ledger
+        if self.design == "lhs":
+            campaign.remember("hypercubes", self._hypercubes(ledger))
+        campaign.run(with_unfinished(ledger, topped_up(ledger, self._design(ledger))))
+        return Finding(ledger.select()[0], self.surrogate)

@@ -21,7 +21,14 @@ PROBES = 3
 
 def has_gradients(runs: Runs) -> bool:
     """Say whether the model gave a gradient with every output."""
-    return bool(runs.shapes) and all(runs.usable.gradient(output) is not None for output in runs.shapes)
+    return bool(runs.shapes) and all(
+        runs.having(output).gradient(output) is not None for output in runs.shapes
+    )
+
+
+def complete(runs: Runs) -> Runs:
+    """Return the runs that gave all the outputs that any gave."""
+    return Runs(runs.names, [run for run in runs.usable if len(run.outputs) == len(runs.shapes)])
 
 
 def cost_of(inputs: Inputs, scheme: str) -> int:
@@ -44,7 +51,7 @@ def _moved(inputs: Inputs, x: Array, steps: Array) -> Array:
 
 def differences_are_swamped(campaign: Campaign, runs: Runs, step: float) -> bool:
     """Say whether noise would swamp differences, by the runs' errors or by probes along a line."""
-    runs, inputs = runs.usable, campaign.inputs
+    runs, inputs, ledger = complete(runs), campaign.inputs, campaign.ledger
     noise = {
         output: np.sqrt(np.mean(sem**2)) for output in runs.shapes if (sem := runs.sem(output)) is not None
     }
@@ -53,8 +60,8 @@ def differences_are_swamped(campaign: Campaign, runs: Runs, step: float) -> bool
         steps = _steps(inputs, first.x, step)[0] / np.sqrt(len(inputs.varying))
         line = _moved(inputs, first.x, np.outer(np.arange(1, PROBES + 1), steps))
         campaign.run(line)
-        probes = Runs(inputs.names, [first, *filter(None, map(campaign.row, map(campaign.key, line)))]).usable
-        if len(probes) <= PROBES:
+        probes = complete(ledger.table(ledger.ended(map(ledger.key, [first.x, *line]))))
+        if len(probes) <= PROBES or probes.shapes != runs.shapes:
             return True
         for output in runs.shapes.keys() - noise.keys():
             y = probes.y(output)
@@ -69,8 +76,8 @@ def differences_are_swamped(campaign: Campaign, runs: Runs, step: float) -> bool
 
 def with_differences(campaign: Campaign, runs: Runs, scheme: str, step: float) -> Runs:
     """Return the runs with gradients by differences. One that has a failed neighbour is left out."""
-    inputs, pairs = campaign.inputs, []
-    for run in runs.usable:
+    inputs, ledger, runs, pairs = campaign.inputs, campaign.ledger, complete(runs), []
+    for run in runs:
         steps, two_sided = _steps(inputs, run.x, step)
         pairs.append(
             (
@@ -81,13 +88,13 @@ def with_differences(campaign: Campaign, runs: Runs, scheme: str, step: float) -
     campaign.run(np.concatenate([side for pair in pairs for side in pair]))
 
     def rows(points: Array) -> Runs:
-        return Runs(inputs.names, [campaign.row(campaign.key(x)) or Run("", x, "failed") for x in points])
+        return ledger.table(ledger.rows.get(ledger.key(x)) or Run("", x, "failed") for x in points)
 
     found = []
-    for run, (ahead, behind) in zip(runs.usable, pairs, strict=True):
+    for run, (ahead, behind) in zip(runs, pairs, strict=True):
         upper, lower = rows(ahead), rows(behind)
         if (
-            len(upper.usable) + len(lower.usable) < 2 * len(ahead)
+            len(complete(upper)) + len(complete(lower)) < 2 * len(ahead)
             or not upper.shapes == lower.shapes == runs.shapes
         ):
             continue

@@ -11,9 +11,8 @@ import numpy as np
 
 from fewruns.arrays import ONE_DEVIATION, Array, check_count, check_number
 from fewruns.campaign.external.program import Program
-from fewruns.campaign.outputs import describe_point
+from fewruns.campaign.outputs import check_whole
 from fewruns.campaign.runner import Runner
-from fewruns.errors import RunError
 from fewruns.inputs.joint import Inputs
 from fewruns.methods.training import training_data
 from fewruns.runs import Run, Runs
@@ -107,7 +106,10 @@ class Guarded:
         arguments = self.runner.arguments(inputs)
         if self._names is None:
             stored = self.runner.stored(arguments)
-            self._names, self._rows = stored.names, {run.x.tobytes(): run for run in stored.usable}
+            self._names, self._rows = (
+                stored.names,
+                {run.x.tobytes(): run for run in stored.usable if not run.missing},
+            )
             self._fit()
         return np.hstack(list(arguments.values()))
 
@@ -138,8 +140,7 @@ class Guarded:
         return run
 
     def _outputs(self, run: Run, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        if run.status == "failed":
-            raise RunError(f"run {run.label} ({describe_point(inputs)}) failed: {run.reason}")
+        check_whole(run, inputs)
         self.last_sem = {name: _plain(run.sem.get(name, 0.0)) for name in run.outputs}
         return {name: _plain(value) for name, value in run.outputs.items()}
 
@@ -179,8 +180,8 @@ class Guarded:
             }
 
     def _fit(self) -> None:
-        runs = self.runs.usable
-        runs = Runs(runs.names, runs.rows[-MOST_RUNS // 2 :])
+        whole = [run for run in self.runs.usable if not run.missing]
+        runs = Runs(self.runs.names, whole[-MOST_RUNS // 2 :])
         if not len(runs) or len(runs) < 2 * np.count_nonzero(np.ptp(runs.x, axis=0)) + 4:
             return
         inputs, self._fitted_to = Inputs.spanning(runs.x, runs.names), len(self._rows)

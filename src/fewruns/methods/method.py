@@ -15,6 +15,7 @@ from fewruns.traces.stop import StopRule
 
 if TYPE_CHECKING:
     from fewruns.campaign.campaign import Campaign
+    from fewruns.campaign.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,19 @@ class Finding:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What a method still has to do: at most so many `new_runs` or so much `simulated_time`, where known.
+
+    It also carries on with `continued` runs. Runs for other distributions stand in for `covered` ones.
+    """
+
+    new_runs: int | None
+    continued: int = 0
+    covered: int = 0
+    simulated_time: float | None = None
+
+
 class Method(Protocol):
     """Chooses points, and has a campaign run them."""
 
@@ -41,6 +55,9 @@ class Method(Protocol):
 
     def stop_rule(self, given: StopRule | None) -> StopRule | None:
         """Return the rule by which runs are judged."""
+
+    def cost(self, ledger: Ledger) -> Cost:
+        """Return what is left to do, given the stored runs."""
 
     def explore(self, campaign: Campaign) -> Finding:
         """Make the runs."""

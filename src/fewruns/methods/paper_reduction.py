@@ -35,17 +35,17 @@ class _Procedure:
 
     @property
     def left(self) -> int:
-        return self._most - len(self._campaign.asked_for) + len(self._campaign.imported)
+        return self._most - len(set(self._campaign.asked_for).difference(self._campaign.ledger.imported))
 
     def _squares(self, choice: Choice, output: str) -> Array:
         """Return each output point's mean square error on the full-space runs, less their noise."""
-        tests = self.tests.usable
+        tests = self.tests.having(output)
         sem = tests.sem(output)
         squares = (choice.surrogate.predict(tests.x) - tests.y(output)) ** 2 - (0 if sem is None else sem**2)
         return np.asarray(np.maximum(squares.reshape(len(tests), -1).mean(axis=0), 0))
 
     def passes(self, choice: Choice, output: str) -> bool:
-        allowed = self._tolerance**2 * np.var(self.tests.usable.y(output), axis=0)
+        allowed = self._tolerance**2 * np.var(self.tests.having(output).y(output), axis=0)
         return bool(
             (self._squares(choice, output) <= allowed).all()
             and np.max(choice.surrogate.error) <= self._tolerance
@@ -81,7 +81,7 @@ class _Procedure:
             inner = self._grown(output, narrowed(inputs, active), _FITTED * self._tolerance, 0)
             scales = np.array([part.data.scale for part in inner.surrogate.parts])
             # The tests are few, so their mean square is raised by its own standard error.
-            squares = self._squares(inner, output) * (1 + math.sqrt(2 / len(self.tests.usable)))
+            squares = self._squares(inner, output) * (1 + math.sqrt(2 / len(self.tests.having(output))))
             choice = wrapped(
                 inner,
                 inputs,

@@ -11,7 +11,7 @@ from fewruns.arrays import Array
 from fewruns.inputs.joint import Inputs
 from fewruns.methods.acquisition import REFERENCES, Outlook, candidates, chance_of_success
 from fewruns.methods.suggestion import likely_errors
-from fewruns.methods.training import noise_model, training_data
+from fewruns.methods.training import fittable, noise_model, training_data
 from fewruns.runs import Run, Runs
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.gp.fitting import Options, fit_process
@@ -67,7 +67,7 @@ class Planner:
     def _processes(self, runs: Runs) -> list[tuple[str, GaussianProcess, float]]:
         """Return each output's processes, with weights that give every output the same say."""
         found = []
-        for output in runs.shapes if 3 <= len(runs.usable) <= _MOST_RUNS else ():
+        for output in fittable(runs) if len(runs.usable) <= _MOST_RUNS else ():
             columns = representatives(training_data(runs, output, self._inputs)[0], _POINTS_A_VECTOR)
             found += [
                 (output, self._fit((output, index), data), 1 / len(columns))
@@ -162,7 +162,7 @@ class Planner:
 
 
 def _errors(runs: Runs, output: str, outlook: Outlook, duration: float | None) -> Array:
-    model = noise_model(runs.usable, output) if duration else None
+    model = noise_model(runs.having(output), output) if duration else None
     return (
         model(outlook.values, duration)
         if model and duration

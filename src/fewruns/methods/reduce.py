@@ -11,14 +11,17 @@ import numpy as np
 
 from fewruns.arrays import Array, check_number
 from fewruns.campaign.campaign import Campaign
+from fewruns.campaign.ledger import Ledger
+from fewruns.campaign.relevance import inside
 from fewruns.errors import InputError, RunError, check_choice
 from fewruns.inputs.joint import Inputs
 from fewruns.methods import gradients
-from fewruns.methods.fixed import check_runs
-from fewruns.methods.method import Finding
+from fewruns.methods.fixed import check_runs, topped_up, with_unfinished
+from fewruns.methods.method import Cost, Finding
 from fewruns.methods.paper_reduction import PAPER_SCREEN, reduce_as_published
 from fewruns.methods.reduction import describe, reduce_output
 from fewruns.methods.screening import Screen, spread_points
+from fewruns.methods.training import fittable
 from fewruns.runs import Runs
 from fewruns.sensitivity.derivatives import check_screenable
 from fewruns.sensitivity.screening import Screening
@@ -94,8 +97,18 @@ class Reduce:
     def stop_rule(self, given: StopRule | None) -> StopRule | None:
         return given
 
+    @property
+    def _has_own_design(self) -> bool:
+        """Differences, and the paper's validation, need runs at points of their own."""
+        return self.differences is not None or self.procedure == "paper"
+
+    def cost(self, ledger: Ledger) -> Cost:
+        covered = 0 if self._has_own_design or self.runs is None else ledger.coverage.runs(self.runs)
+        left = None if self.runs is None else max(self.runs - covered - len(ledger.own), 0)
+        return Cost(left, sum(map(ledger.needs_work, ledger.own)), covered)
+
     def explore(self, campaign: Campaign) -> Finding:
-        most = self.runs or _MOST_RUNS
+        most, ledger = self.runs or _MOST_RUNS, campaign.ledger
         with threads_for(0):
             if self.procedure == "paper":
                 found, runs = reduce_as_published(
@@ -103,21 +116,21 @@ class Reduce:
                 )
             else:
                 found, runs = self._grow(campaign, most)
-            reductions = {output: describe(*pair, runs.usable.y(output)) for output, pair in found.items()}
+            reductions = {
+                output: describe(*pair, runs.having(output).y(output)) for output, pair in found.items()
+            }
         notes = [
             f"No input of {output} can be fixed at this accuracy, so its surrogate has them all."
             for output, each in reductions.items()
             if not each.fixed
         ]
-        if (self.differences or self.procedure == "paper") and any(
-            each.screening.source == "surrogate" for each in reductions.values()
-        ):
+        if self._has_own_design and any(each.screening.source == "surrogate" for each in reductions.values()):
             notes.append(
                 "The runs' noise would swamp differences, so the screening is on a surrogate's gradients."
             )
         choices = {output: choice for output, (choice, _) in found.items()}
         return Finding(
-            campaign.asked_for,
+            ledger.with_imported(campaign.asked_for) if self._has_own_design else ledger.select()[0],
             self._kind,
             tolerance=self.tolerance,
             choices=choices,
@@ -128,7 +141,7 @@ class Reduce:
     def _grow(self, campaign: Campaign, most: int) -> tuple[dict[str, tuple[Choice, Screening]], Runs]:
         """Lengthen one sequence until the tolerance is met. Each run serves screening and fit."""
         inputs = campaign.inputs
-        runs = campaign.run(self.first_points(inputs, campaign.seed))
+        runs = self._runs(campaign, min(_FIRST_POINTS, most))
         differences = self._differences_for(campaign, runs, most)
         cost = gradients.cost_of(inputs, differences) if differences else 1
         most = (most - gradients.PROBES * bool(self.differences)) // cost
@@ -137,7 +150,7 @@ class Reduce:
         count = min(max(count, campaign.slots // cost), most) if self.tolerance else most
         found: dict[str, tuple[Choice, Screening]] = {}
         while True:
-            runs = campaign.run(spread_points(inputs, count, campaign.seed))
+            runs = self._runs(campaign, count)
             runs = (
                 gradients.with_differences(campaign, runs, differences, gradients.STEP)
                 if differences
@@ -153,10 +166,10 @@ class Reduce:
                         self.tolerance,
                         "differences" if differences else "model",
                     )
-                    for output in runs.shapes
+                    for output in fittable(runs)
                 }
                 found = {
-                    output: (choice, each.after(found[output][1]) if found else each)
+                    output: (choice, each.after(found[output][1]) if output in found else each)
                     for output, (choice, each) in now.items()
                 }
             worst = max(
@@ -165,10 +178,21 @@ class Reduce:
             if count >= most or worst <= (self.tolerance or 0):
                 break
             growth = _GROWTH**2 if worst > 5 * (self.tolerance or 0) else _GROWTH
+            count = count if self._has_own_design else max(count, len(campaign.ledger.own))
             count = min(max(math.ceil(growth * count), count + campaign.slots // cost), most)
         if not found:
             raise RunError("too few runs gave a result to screen by. See why with: fewruns status")
         return found, runs
+
+    def _runs(self, campaign: Campaign, count: int) -> Runs:
+        """Make the first so many runs of the sequence. Return them with all others that can serve."""
+        ledger, design = campaign.ledger, spread_points(campaign.inputs, count, campaign.seed)
+        if self._has_own_design:
+            return campaign.run(design)
+        campaign.run(with_unfinished(ledger, topped_up(ledger, design)))
+        runs = ledger.select()[0]
+        # The screening averages the model's own gradients over the runs, so those must follow the inputs.
+        return inside(runs, campaign.inputs) if gradients.has_gradients(runs) else runs
 
     def _differences_for(self, campaign: Campaign, runs: Runs, most: int) -> str | None:
         if self.differences is None or gradients.has_gradients(runs) or len(runs.usable) < 3:

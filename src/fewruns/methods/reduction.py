@@ -11,7 +11,7 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.inputs.joint import Inputs
 from fewruns.methods.screening import measures_of, surrogate_measures
-from fewruns.methods.training import training_data
+from fewruns.methods.training import fit_output, training_data
 from fewruns.runs import Runs
 from fewruns.sensitivity.derivatives import DerivativeMeasures
 from fewruns.sensitivity.screening import Reduction, Round, Screening
@@ -38,7 +38,7 @@ def reduce_output(
     """Fit to all the runs, and fix what can be fixed. No run is made for it."""
     columns, stacked = training_data(runs, output, inputs)
     if columns[0].gradient is None:
-        whole = choose(columns, stacked, kind)
+        whole = fit_output(runs, output, inputs, kind)
         return _fix_in(whole, surrogate_measures(whole.surrogate), tolerance, "surrogate", len(columns[0]))
     measures = measures_of(runs, output, inputs)
     if len(inputs.varying) <= _MOST_WITH_GRADIENTS:

@@ -12,7 +12,7 @@ from fewruns.campaign.campaign import Campaign
 from fewruns.errors import InputError, RunError, check_choice
 from fewruns.inputs.joint import Inputs
 from fewruns.methods import gradients
-from fewruns.methods.training import training_data
+from fewruns.methods.training import fittable, training_data
 from fewruns.runs import Runs
 from fewruns.sensitivity.derivatives import DerivativeMeasures, derivative_measures, standard_squares
 from fewruns.sensitivity.quantity import Quantity
@@ -111,7 +111,7 @@ class Screen:
                 output: self._next(
                     found.get(output), inputs, measures_of(runs, output, inputs), count, source
                 )
-                for output in runs.shapes
+                for output in fittable(runs)
             }
             count += math.ceil(self.beta * self.n1)
             if (
@@ -147,9 +147,10 @@ def spread_points(inputs: Inputs, count: int, seed: int) -> Array:
 def measures_of(runs: Runs, output: str, inputs: Inputs) -> DerivativeMeasures:
     """Return an output's measures from the runs' gradients or, without those, from a surrogate's."""
     columns, stacked = training_data(runs, output, inputs)
-    if (gradient := runs.usable.gradient(output)) is None:
+    runs = runs.having(output)
+    if (gradient := runs.gradient(output)) is None:
         return surrogate_measures(choose(columns, stacked).surrogate)
-    squares = standard_squares(inputs, runs.usable.x, gradient)
+    squares = standard_squares(inputs, runs.x, gradient)
     # A few values give a poor variance, so it comes from a quick expansion that has the gradients too.
     sizes = squares.mean(axis=0)
     order = np.argsort(-sizes)

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import ONE_DEVIATION, Array
+from fewruns.campaign.relevance import inside
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Runs
 from fewruns.surrogates.data import Data, prepare
+from fewruns.surrogates.selection import Choice, choose
 
+FEWEST_TO_FIT = 3
 _FEWEST_TO_POOL = 6
+_JUDGED = 256  # points at which two fits are compared
 _OWN_SCATTER = 0.2**2  # variance of the log of a short run's own error
 _UNSATURATED = 0.1  # of the output's spread over all runs
 _SHARED = 0.7  # what is left of the ramp-up, in standard errors over the root of n_eff
@@ -64,7 +68,7 @@ def training_data(runs: Runs, output: str, inputs: Inputs) -> tuple[list[Data], 
     fit down. So each moves towards the pooled model, as far as their scatter allows. A run that was still
     growing at its cap says little of its final level, however small its values.
     """
-    runs = runs.usable
+    runs = runs.having(output)
     y, sem = runs.y(output), runs.sem(output)
     if sem is not None and any(output in run.estimates for run in runs):
         duration, size, sound = _averaged(runs, output)
@@ -77,12 +81,38 @@ def training_data(runs: Runs, output: str, inputs: Inputs) -> tuple[list[Data], 
     return prepare(runs.x, y, inputs, sem, runs.gradient(output))
 
 
+def fittable(runs: Runs, fewest: int = FEWEST_TO_FIT) -> list[str]:
+    """Return the outputs that enough runs gave."""
+    return [output for output in runs.shapes if len(runs.having(output)) >= fewest]
+
+
+def fit_output(runs: Runs, output: str, inputs: Inputs, kind: str, why: str = "as asked") -> Choice:
+    """Fit a surrogate of one output. Runs beyond the inputs' range serve only where they lower its error.
+
+    They often do. But the range may have been narrowed to leave out a jump or a pole.
+    """
+    runs = runs.having(output)
+    near = runs if kind == "projection" else inside(runs, inputs)
+    whole = choose(*training_data(runs, output, inputs), kind, why)
+    if len(near) == len(runs) or len(near) < max(FEWEST_TO_FIT, len(inputs.varying) + 2):
+        return whole
+    alone = choose(*training_data(near, output, inputs), kind, why)
+    return min(whole, alone, key=_absolute_error)
+
+
+def _absolute_error(choice: Choice) -> float:
+    """Return the root of the mean square error over the inputs, as the intervals there give it."""
+    surrogate = choice.surrogate
+    low, high = surrogate.interval(surrogate.inputs.sample(_JUDGED), level=ONE_DEVIATION)
+    return float(np.hypot.reduce((high - low).ravel()))
+
+
 def shared_bias(runs: Runs, output: str) -> Array | float:
     """Return the size of the error that runs share, and that no number of them averages out.
 
     That is what the model declares, or what is left of the traces' ramp-ups.
     """
-    runs = runs.usable
+    runs = runs.having(output)
     _, size, sound = _averaged(runs, output)
     if (sem := runs.sem(output)) is not None and sound.any():
         return _SHARED * float(np.mean(sound * sem / np.sqrt(size)))

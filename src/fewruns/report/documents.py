@@ -3,30 +3,17 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
+
+from fewruns.files import plain
 
 if TYPE_CHECKING:
     from fewruns.result import Result
     from fewruns.surrogates.selection import Choice
 
 VERSION = 1
-
-
-def plain(value: Any) -> Any:
-    """Return strict JSON data: lists for arrays, text for paths, and None for what is not finite."""
-    if isinstance(value, Mapping):
-        return {str(key): plain(inner) for key, inner in value.items()}
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [plain(inner) for inner in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return str(value) if isinstance(value, PurePath) else value
 
 
 def as_json(content: Mapping[str, Any]) -> str:
@@ -63,6 +50,10 @@ def result_document(result: Result) -> dict[str, Any]:
             {"run": run.label, "inputs": result.inputs.arguments(run.x), "reason": run.reason}
             for run in failed
         ],
+        "missing": {
+            name: {run.label: run.missing[name] for run in runs} for name, runs in result.runs.missing.items()
+        },
+        "set_aside": result.set_aside,
         "notes": result.notes,
         "warnings": result.warnings,
         "setup": {key: getattr(result.setup, key) for key in ("seed", "tolerance", "facts")},

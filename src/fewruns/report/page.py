@@ -21,7 +21,7 @@ from fewruns.report.files import GENERATOR, REPORT, write_text
 from fewruns.report.panels import Panel, groups
 from fewruns.report.svg import as_svg
 from fewruns.result import Result
-from fewruns.runs import Run
+from fewruns.runs import STATUSES, Run
 from fewruns.sensitivity.statistics import MOMENT_NAMES
 from fewruns.threads import threads_for
 
@@ -165,16 +165,16 @@ def _runs(result: Result) -> _Table:
     )
     names = [name for name in inputs.varying_names if name in ranked[:_MOST_COLUMNS]]
     outputs = [name for name, shape in runs.shapes.items() if not shape][:_MOST_COLUMNS]
-    shown = sorted(runs, key=lambda run: ("failed", "unconverged", "ok").index(run.status))[:_MOST_RUNS]
+    shown = sorted(runs, key=lambda run: (-STATUSES.index(run.status), not run.remarks))[:_MOST_RUNS]
 
     def row(run: Run) -> list[str]:
         cells = [run.label, run.status, *(f"{run.x[inputs.names.index(name)]:.4g}" for name in names)]
         for name in outputs:
             error = float(run.sem.get(name, 0.0)) or None
             cells.append(with_error(float(run.outputs[name]), error) if name in run.outputs else "")
-        return cells + [f"{run.simulated_time:.6g}"] * timed + [run.reason[:200]] * explained
+        return cells + [f"{run.simulated_time:.6g}"] * timed + [run.remarks[:200]] * explained
 
-    timed, explained = bool(runs.simulated_time), any(run.reason for run in shown)
+    timed, explained = bool(runs.simulated_time), any(run.remarks for run in shown)
     headers = ["run", "status", *names, *outputs] + ["simulated"] * timed + ["remark"] * explained
     remark = f"These are {len(shown)} of the {len(runs)} runs. " * (len(shown) < len(runs))
     remark += "Errors are standard errors. " * any(name in run.sem for run in shown for name in outputs)

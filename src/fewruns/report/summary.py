@@ -22,7 +22,7 @@ from fewruns.surrogates.selection import Choice
 _MOST_RUNS = 200
 _MOST_OUTPUTS = 4
 _BAR = 16
-_STYLES = {"ok": "green", "unconverged": "yellow", "failed": "red", "running": "cyan"}
+_STYLES = {"ok": "green", "unconverged": "yellow", "failed": "red", "running": "cyan", "set aside": "dim"}
 
 
 def print_result(result: Result, target: Console) -> None:
@@ -119,7 +119,7 @@ def print_status(status: Status, target: Console) -> None:
     shown = (
         status.runs
         if len(status.runs) <= _MOST_RUNS
-        else sorted(status.runs, key=lambda run: run.state == "ok")[:_MOST_RUNS]
+        else sorted(status.runs, key=lambda run: run.state in ("ok", "set aside"))[:_MOST_RUNS]
     )
     outputs = list(
         {name: None for run in shown for name, each in run.outputs.items() if not np.ndim(each["value"])}
@@ -140,22 +140,22 @@ def print_status(status: Status, target: Console) -> None:
     if rows:
         target.print(
             grid(
-                ["run", "state", "simulated", *outputs, "inputs, or why it failed"],
+                ["run", "state", "simulated", *outputs, "inputs, or what went wrong"],
                 rows,
                 left=(0, 1, 3 + len(outputs)),
             )
         )
     if len(shown) < len(status.runs):
         say(target, f"{len(status.runs) - len(shown)} more are left out; --json lists all.", "dim")
+    for note in status.notes:
+        say(target, note)
 
 
 def print_preview(preview: Preview, target: Console) -> None:
     """Print a study's plan, and its first run's command and files."""
-    say(
-        target,
-        f"Plan: {preview.plan}."
-        + (f" The results folder holds {preview.stored} runs already." if preview.stored else ""),
-    )
+    say(target, f"Plan: {preview.plan}.")
+    for note in preview.notes:
+        say(target, note)
     say(target, f"First run: {describe_point(preview.inputs)}")
     say(target, f"Command: {preview.command}")
     for name, content in preview.files.items():

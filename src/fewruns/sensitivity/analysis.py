@@ -38,6 +38,10 @@ class Analysis:
         """Leave out the samplers, which hold closures and can be made again."""
         return {key: value for key, value in vars(self).items() if key != "samplers"}
 
+    def itself(self) -> Analysis:
+        """Return this analysis, to what asks for one that may yet have to be made."""
+        return self
+
     @cached_property
     def samplers(self) -> Sequence[MonteCarlo]:
         """The Monte Carlo decompositions."""

@@ -59,6 +59,14 @@ def analyse(
     return _statistics(analysis, _noise(surrogate, analysis), bias, dependence)
 
 
+def restored(content: Mapping[str, Any], surrogate: Surrogate, seed: int) -> Statistics:
+    """Return the statistics that `analyse` gave for a surrogate, from their plain data."""
+    at_runs = "shapley" in content["undefined"] and not all(part.data.constant for part in surrogate.parts)
+    return Statistics.from_dict(
+        content, partial(_of_surrogate, surrogate, surrogate.inputs, seed, at_runs=at_runs)
+    )
+
+
 def _point_count(inputs: Inputs, cost: float) -> int:
     if not inputs.varying:
         raise InputError("no input varies, so there is no uncertainty to propagate.")
@@ -198,7 +206,8 @@ def _statistics(
         inconclusive,
         verdict,
         undefined,
-        analysis,
+        analysis.itself,
+        analysis.inputs.correlation is not None,
     )
 
 

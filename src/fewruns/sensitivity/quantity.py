@@ -7,6 +7,7 @@ random errors of the size that the runs leave open, so errors carry through any 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,6 +63,13 @@ class Quantity:
     def to_dict(self) -> dict[str, Any]:
         """Return plain numbers or lists, with None where undefined."""
         return {key: np.ma.asarray(value).tolist() for key, value in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Quantity:
+        """Undo `to_dict`, and JSON's None for a limit that is not finite."""
+        value, low, high = (np.array(content[key], float) for key in ("value", "low", "high"))
+        limits = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+        return quantity(value, *limits, undefined=np.isnan(value) if value.ndim else False)
 
 
 def summarise(

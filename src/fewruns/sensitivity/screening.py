@@ -12,6 +12,8 @@ from fewruns.arrays import Array
 from fewruns.sensitivity.derivatives import DerivativeMeasures
 from fewruns.sensitivity.quantity import Quantity
 
+_FIGURES = ("fixed", "alpha", "error", "fixing_error", "eps_loo", "eps_l2", "density_distance")
+
 
 @dataclass(frozen=True)
 class Round:
@@ -69,10 +71,7 @@ class Screening:
         """Undo `to_dict`, and JSON's None for what is not finite."""
 
         def named(kind: str) -> dict[str, Quantity]:
-            return {
-                name: Quantity(*(np.inf if number is None else number for number in each.values()))
-                for name, each in content[kind].items()
-            }
+            return {name: Quantity.from_dict(each) for name, each in content[kind].items()}
 
         measures = DerivativeMeasures(named("mu"), named("bound"), named("metric"))
         history = tuple(Round(**each | {"ranking": tuple(each["ranking"])}) for each in content["history"])
@@ -107,5 +106,12 @@ class Reduction:
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain data."""
-        keys = ("active", "fixed", "alpha", "error", "fixing_error", "eps_loo", "eps_l2", "density_distance")
-        return {key: getattr(self, key) for key in keys} | {"screening": self.screening.to_dict()}
+        return {key: getattr(self, key) for key in ("active", *_FIGURES)} | {
+            "screening": self.screening.to_dict()
+        }
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any], reduced: Array, full: Array) -> Reduction:
+        """Undo `to_dict`, which leaves out the two samples."""
+        figures = {key: content[key] for key in _FIGURES}
+        return cls(Screening.from_dict(content["screening"]), reduced=reduced, full=full, **figures)

@@ -45,7 +45,17 @@ class Statistics:
     inconclusive: bool
     verdict: str
     undefined: Mapping[str, str]
-    _analysis: Analysis = field(repr=False)
+    _analyse: Callable[[], Analysis] = field(repr=False)
+    _correlated: bool = field(repr=False)
+
+    @cached_property
+    def _analysis(self) -> Analysis:
+        """What quantiles and further indices come from. Loaded statistics make it only if it is asked for."""
+        return self._analyse()
+
+    @property
+    def _stacked(self) -> bool:
+        return bool(np.ndim(self.mean.value))
 
     def __repr__(self) -> str:
         lines = [
@@ -80,7 +90,7 @@ class Statistics:
         if self.why_no_shares:
             return {}
         kinds = ["shapley"] if self.first is None else ["first", "total"]
-        found = self.overall if self._analysis.stacked else {kind: getattr(self, kind) for kind in kinds}
+        found = self.overall if self._stacked else {kind: getattr(self, kind) for kind in kinds}
         ranked = sorted(found[kinds[-1]], key=lambda name: -found[kinds[-1]][name].value)
         return {kind: {name: found[kind][name] for name in ranked} for kind in kinds}
 
@@ -91,7 +101,7 @@ class Statistics:
 
     def share_table(self) -> tuple[list[str], list[list[str]], str]:
         """Return the headers and rows of the largest `shares` as text, and a sentence on the rest."""
-        corner = "share of all points' variance" if self._analysis.stacked else "share of variance"
+        corner = "share of all points' variance" if self._stacked else "share of variance"
         names, kinds = list(self.ranking), self.shares.values()
         rows = [
             [name, *(f"{q.value:.3f} ({q.low:.3f} to {q.high:.3f})" for q in (each[name] for each in kinds))]
@@ -178,7 +188,7 @@ class Statistics:
     def histogram(self) -> tuple[Array, Quantity]:
         """Return even steps over a single output's range, and its density there: coarse, but quick."""
         self._check_varies()
-        if self._analysis.stacked:
+        if self._stacked:
             raise InputError("a vector output has no single density. Its profile shows its spread.")
         low, high = self.quantile([_TAIL, 1 - _TAIL]).value
         step = (high - low or 1e-6 * abs(low) or 1.0) / _BINS
@@ -196,11 +206,39 @@ class Statistics:
     def to_dict(self) -> dict[str, Any]:
         """Return plain data, as `--json` prints it. Shapley effects are there for correlated inputs."""
         names = ["mean", "std", "cv", "uaf", "first", "total", "noise", "epistemic_share"]
-        names += ["shapley"] if self._analysis.inputs.correlation is not None else []
-        names += ["overall"] if self._analysis.stacked else []
+        names += ["shapley"] if self._correlated else []
+        names += ["overall"] if self._stacked else []
         return {
             name: _plain(getattr(self, name)) for name in [*names, "inconclusive", "verdict", "undefined"]
         }
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any], analyse: Callable[[], Analysis]) -> Statistics:
+        """Undo `to_dict`. `analyse` serves for what that does not hold."""
+
+        def indices(plain: Mapping[str, Any] | None) -> dict[str, Quantity] | None:
+            return None if plain is None else {name: Quantity.from_dict(each) for name, each in plain.items()}
+
+        moments: dict[str, Any] = {
+            key: content[key] and Quantity.from_dict(content[key]) for key in MOMENT_NAMES
+        }
+        noise = np.array(content["noise"], float)
+        loaded = cls(
+            **moments,
+            first=indices(content["first"]),
+            total=indices(content["total"]),
+            noise=noise if noise.ndim else float(noise),
+            inconclusive=content["inconclusive"],
+            verdict=content["verdict"],
+            undefined=content["undefined"],
+            _analyse=analyse,
+            _correlated="shapley" in content,
+        )
+        if "shapley" in content:
+            vars(loaded)["shapley"] = indices(content["shapley"])
+        if "overall" in content:
+            vars(loaded)["overall"] = {kind: indices(each) for kind, each in content["overall"].items()}
+        return loaded
 
 
 def binned_density(samples: Array, at: Array) -> Array:

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from fewruns.campaign.outputs import describe_point
-from fewruns.errors import RunError
+from fewruns.campaign.relevance import inside, set_aside_words
+from fewruns.errors import RunError, listing
 from fewruns.inputs.joint import Inputs
 from fewruns.methods.method import Finding
-from fewruns.methods.training import shared_bias, training_data
-from fewruns.report.files import write_result, write_runs
+from fewruns.methods.training import FEWEST_TO_FIT, fit_output, fittable, shared_bias
 from fewruns.result import Labels, Result, Setup
 from fewruns.runs import Runs
 from fewruns.sensitivity.propagation import analyse
-from fewruns.sensitivity.statistics import Statistics
-from fewruns.surrogates.selection import Choice, choose
+from fewruns.surrogates.selection import Choice
 from fewruns.threads import threads_for
 
 _POOR = 0.3  # a surrogate's error, over the output's deviation
@@ -33,26 +31,23 @@ def conclude(
     *,
     setup: Setup,
     labels: Labels,
-    folder: Path | None,
+    set_aside: Mapping[str, str],
     notes: Sequence[str] = (),
     dependence: str = "",
 ) -> Result:
-    """Fit the surrogates, propagate the inputs, and write it all into the folder, if there is one."""
-    runs = finding.runs
-    if folder is not None:
-        write_runs(runs, folder)
-    if len(runs.usable) < (2 if finding.surrogate == "projection" else 3):
-        raise RunError(
-            f"only {len(runs.usable)} of {len(runs)} runs gave a result, and a fit needs 3. "
-            + " ".join(_failures(runs, inputs))
-        )
+    """Fit the surrogates, and propagate the inputs through them."""
+    runs, fewest = finding.runs, 2 if finding.surrogate == "projection" else FEWEST_TO_FIT
+    if not (outputs := fittable(runs, fewest)):
+        most = max((len(runs.having(name)) for name in runs.shapes), default=0)
+        lack = f"only {most} of {len(runs)} runs gave a result, and a fit needs {FEWEST_TO_FIT}."
+        raise RunError(" ".join([lack, *set_aside_words(set_aside), *run_warnings(runs, inputs)]))
     choices, statistics = {}, {}
     with threads_for(len(runs)):
-        for output in runs.shapes:
-            choices[output] = choice = finding.choices.get(output) or choose(
-                *training_data(runs, output, inputs), finding.surrogate, finding.why
+        for output in outputs:
+            choices[output] = choice = finding.choices.get(output) or _fit(finding, output, inputs)
+            statistics[output] = analyse(
+                choice.whole.surrogate, seed=setup.seed, bias=shared_bias(runs, output), dependence=dependence
             )
-            statistics[output] = statistics_of(choice, runs, output, setup.seed, dependence)
     errors = {output: float(np.max(choice.surrogate.error)) for output, choice in choices.items()}
     warnings = run_warnings(runs, inputs)
     missed = [output for output, error in errors.items() if finding.tolerance and error > finding.tolerance]
@@ -67,27 +62,47 @@ def conclude(
                 f"The surrogate of {output} is poor: its error is {error:.2g} of the output's deviation. "
                 + _remedy(runs, output, inputs)
             )
-    result = Result(
+    notes = [*set_aside_words(set_aside), *notes, *_beyond(runs, inputs, choices), *finding.notes]
+    return Result(
         inputs,
         runs,
         statistics,
         choices,
-        (*notes, *finding.notes, *labels.misfits(inputs, runs.shapes)),
+        (*notes, *labels.misfits(inputs, runs.shapes)),
         tuple(warnings),
         not missed,
-        folder,
-        finding.reductions,
-        labels,
-        replace(setup, tolerance=finding.tolerance),
+        reductions=finding.reductions,
+        labels=labels,
+        setup=replace(setup, tolerance=finding.tolerance),
+        set_aside=set_aside,
     )
-    if folder is not None:
-        write_result(result, folder)
-    return result
+
+
+def _fit(finding: Finding, output: str, inputs: Inputs) -> Choice:
+    if finding.surrogate == "projection" and output in finding.runs.missing:
+        why = "runs that lack it leave holes in the grid, so the fit is by regression"
+        return fit_output(finding.runs, output, inputs, "pce", why)
+    return fit_output(finding.runs, output, inputs, finding.surrogate, finding.why)
+
+
+def _beyond(runs: Runs, inputs: Inputs, choices: Mapping[str, Choice]) -> Iterator[str]:
+    """Say which fits do without the runs beyond the inputs' range."""
+    near = inside(runs.usable, inputs)
+    without = [
+        output
+        for output, choice in choices.items()
+        if len(choice.surrogate.parts[0].data) == len(near.having(output)) < len(runs.having(output))
+    ]
+    if without:
+        yield (
+            f"The fit of {listing(without)} is better without the {len(runs.usable) - len(near)} runs beyond "
+            "the inputs' range, so it leaves them out."
+        )
 
 
 def _remedy(runs: Runs, output: str, inputs: Inputs) -> str:
     """Say what would mend a poor surrogate: a look at one run that lies far from all others, or more runs."""
-    usable = runs.usable
+    usable = runs.having(output)
     y = usable.y(output).reshape(len(usable), -1).mean(axis=1)
     lone = int(np.abs(y - np.median(y)).argmax())
     if len(y) < _FEWEST_TO_SUSPECT or abs(y[lone] - np.median(y)) <= _APART * np.ptp(np.delete(y, lone)):
@@ -96,14 +111,21 @@ def _remedy(runs: Runs, output: str, inputs: Inputs) -> str:
     return f"The run at {place} gave {y[lone]:.6g}, far from all others. Check it, or add runs near it."
 
 
-def statistics_of(choice: Choice, runs: Runs, output: str, seed: int, dependence: str) -> Statistics:
-    """Propagate the inputs through an output's surrogate."""
-    return analyse(choice.whole.surrogate, seed=seed, bias=shared_bias(runs, output), dependence=dependence)
-
-
 def run_warnings(runs: Runs, inputs: Inputs) -> list[str]:
-    """Say which runs failed, and which did not converge."""
-    return [*_failures(runs, inputs), *_unconverged(runs)]
+    """Say which runs failed, which lack an output, and which did not converge."""
+    return [*_failures(runs, inputs), *missing_words(runs), *_unconverged(runs)]
+
+
+def missing_words(runs: Runs) -> Iterator[str]:
+    """Say which runs lack each output, and why the first does."""
+    for output, lacking in runs.missing.items():
+        few = len(runs.having(output)) < FEWEST_TO_FIT
+        yield (
+            f"{output} is missing from {len(lacking)} of {len(runs)} runs "
+            f"({listing(run.label for run in lacking)}), "
+            f"{'so it has no answer' if few else 'which can bias its answer'}. "
+            f"Run {lacking[0].label}: {lacking[0].missing[output]}"
+        )
 
 
 def _unconverged(runs: Runs) -> Iterator[str]:

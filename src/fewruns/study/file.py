@@ -12,10 +12,11 @@ from typing import Any
 from fewruns.campaign.external.program import Program
 from fewruns.campaign.python.reference import Reference
 from fewruns.errors import InputError, check_choice
+from fewruns.inputs.discrete import Constant
 from fewruns.inputs.joint import Inputs
 from fewruns.result import Labels, Result
 from fewruns.study import schema
-from fewruns.study.saved import saved_result
+from fewruns.study.saved import load_result
 from fewruns.study.study import Study
 from fewruns.tables.follower import read_text
 from fewruns.traces.stop import StopRule
@@ -62,7 +63,7 @@ def read_result(path: str | PathLike[str], *, folder: str | PathLike[str] | None
     place = Path(path)
     if folder is None and not (place / "study.toml").exists():
         if (place / "result.json").is_file():
-            return saved_result(place.resolve())
+            return load_result(place.resolve())
         if (place / "study.json").is_file():
             raise InputError(
                 f"the study in {place} has no result yet. To look at its runs so far, name its study file."
@@ -71,13 +72,14 @@ def read_result(path: str | PathLike[str], *, folder: str | PathLike[str] | None
 
 
 def read_inputs(path: str | PathLike[str], names: Sequence[str] = ()) -> Inputs:
-    """Return the inputs of a study file, which need not have a model: all, or those with these `names`."""
+    """Return the inputs of a study file, which need not have a model: all, or these and the constants."""
     file = _locate(path)
     with _naming(file):
         content = _without_model(file)
         for name in names:
             check_choice("an input", name, content.inputs)
-        chosen = {name: content.inputs[name] for name in names or content.inputs}
+        constants = [name for name, each in Inputs(content.inputs).items() if isinstance(each, Constant)]
+        chosen = {name: content.inputs[name] for name in [*names, *constants] if names} or content.inputs
         pairs = {
             one: {k: v for k, v in row.items() if k in chosen}
             for one, row in content.correlation.items()
@@ -95,6 +97,13 @@ def read_labels(path: str | PathLike[str], names: Sequence[str]) -> dict[str, An
     coordinates = {name: each for name, each in labels.coordinates.items() if name in names}
     wanted = {*names, *(axis for each in coordinates.values() for axis in each)}
     return {"units": {k: v for k, v in labels.units.items() if k in wanted}, "coordinates": coordinates}
+
+
+def read_formulas(path: str | PathLike[str]) -> dict[str, str]:
+    """Return the formulas of a study file, by the names of their outputs."""
+    file = _locate(path)
+    with _naming(file):
+        return {name: each.formula for name, each in _without_model(file).outputs.items() if each.formula}
 
 
 def _without_model(file: Path) -> schema.StudyFile:
@@ -140,17 +149,17 @@ def _model(content: schema.StudyFile, directory: Path) -> tuple[Any, dict[str, A
     options = schema.given(content.model)
     if ("python" in options) == ("command" in options):
         raise InputError('[model] needs either python = "module:function" or command = "./program".')
+    outputs = {name: schema.given(source) for name, source in content.outputs.items()}
     if "python" in options:
         function = Reference(options.pop("python"), directory)
         for key in [
             *sorted(options.keys() - {"timeout", "retries"}),
-            *(["[outputs]"] if content.outputs else []),
+            *(f"outputs.{name}" for name, source in outputs.items() if "formula" not in source),
         ]:
             raise InputError(f"{key} belongs to a command, but the model is a Python function. Remove it.")
-        return function, options
+        return function, options | {"outputs": outputs}
     if "writer" in options:
         options["writer"] = Reference(options["writer"], directory)
-    outputs = {name: schema.given(source) for name, source in content.outputs.items()}
     for source in outputs.values():
         if "reader" in source:
             source["reader"] = Reference(source["reader"], directory)

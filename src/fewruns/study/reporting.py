@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fewruns.campaign.points import Point
-from fewruns.campaign.store import Store
+from fewruns.campaign.store import Store, key_of
 from fewruns.errors import Unfinished
 from fewruns.result import Result, RunTrace
 from fewruns.runs import Run, Runs
@@ -17,13 +17,11 @@ def with_traces(result: Result, store: Store, rule: StopRule | None) -> Result:
     """Return the result with the traces of a few runs."""
 
     def read() -> Result:
-        points = {replicas[0].folder.path.name: replicas for replicas in store.points.values()}
         traces: dict[str, list[RunTrace]] = {}
         for run in _telling(result.runs):
-            point = Point(points[run.label], rule)
-            longest = max(point.traced, key=lambda each: each.record.simulated_time)
-            estimates = point.estimates(longest)
-            for name, trace in longest.folder.read_traces().items():
+            point = Point(store.points[key_of(result.inputs.arguments(run.x))], rule)
+            estimates = point.estimates(longest := point.longest)
+            for name, trace in longest.traces().items():
                 traces.setdefault(name, []).append(
                     RunTrace(run.label, trace.values, trace.time, estimates[name], len(point.traced))
                 )
@@ -55,8 +53,10 @@ def _or_warning(step: Callable[[], Result], result: Result, words: str) -> Resul
 
 def _telling(runs: Runs) -> list[Run]:
     """Return sound runs with the least and the greatest mean, and between them the worst or the median."""
-    traced = [run for run in runs.usable if run.estimates]
-    traced.sort(key=lambda run: float(run.outputs[next(iter(run.estimates))]))
+    output = next((name for run in runs for name in run.estimates), "")
+    traced = sorted(
+        (run for run in runs if output in run.estimates), key=lambda run: float(run.outputs[output])
+    )
     if len(traced) <= 3:
         return traced
     sound = [run for run in traced if run.status == "ok"]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -20,6 +21,7 @@ from fewruns.tables.reading import read_table
 from fewruns.tables.table import Table, pick
 
 _ERROR = "\0sem "
+_ROUNDING = 5e-6  # a constant that was printed with six digits is still that constant
 
 
 def read_runs(
@@ -29,11 +31,12 @@ def read_runs(
     sem: Any,
     where: Mapping[str, Any] | None,
     *,
-    find_errors: bool = False,
+    find_errors: Collection[str] = (),
 ) -> Runs:
-    """Return the rows that meet `where`. One with a blank output is a failed run.
+    """Return the rows that meet `where`. A blank output is missing, and a row with no other has failed.
 
-    `sem` names each output's column of errors; with `find_errors`, that is `NAME_sem` where there is one.
+    `sem` names each output's column of errors. For those in `find_errors`, that is `NAME_sem` where there
+    is one. A constant has the value of its column, if the table has one.
     An output `T` that is no column stands for the vector `T[0]`, `T[1]`, …
     """
     names = list(inputs.varying_names if isinstance(inputs, Inputs) else inputs)
@@ -42,12 +45,13 @@ def read_runs(
         raise InputError("name the table's inputs and at least one output (--inputs, --output).")
     if repeated := {name for name in (*names, *outputs) if (names + outputs).count(name) > 1}:
         raise InputError(f"{listing(sorted(repeated))} is named twice among the inputs and outputs.")
-    errors = _error_columns(sem, outputs)
+    errors = error_columns(sem, outputs)
     conditions = {
         key: number(value) if isinstance(value, str) else value for key, value in (where or {}).items()
     }
     words = {equals(key, (where or {})[key]): key for key, value in conditions.items() if value is None}
     vectors: dict[str, list[str]] = {}
+    constants = [name for name in inputs.names if name not in names] if isinstance(inputs, Inputs) else []
 
     def choose(header: Header) -> dict[str, list[int]]:
         chosen = {name: header.find(name) for name in names}
@@ -57,12 +61,16 @@ def read_runs(
             vectors[output] = _elements(header, output)
             chosen |= {name: header.find(name) for name in vectors[output]}
             with contextlib.suppress(*([] if output in errors else [MissingColumn])):
-                if output in errors or find_errors:
-                    found = _elements(header, errors.get(output, f"{output}_sem"))
+                if output in errors or output in find_errors:
+                    titles = _elements(header, errors.get(output, f"{output}_sem"))
                     chosen |= {
-                        _ERROR + name: header.find(found[index % len(found)])
+                        _ERROR + name: header.find(titles[index % len(titles)])
                         for index, name in enumerate(vectors[output])
                     }
+        for name in constants:
+            with contextlib.suppress(MissingColumn):
+                if (at := header.find(name)) not in chosen.values() and not name.isdecimal():
+                    chosen[name] = at
         return chosen
 
     is_file = isinstance(table, str | PathLike)
@@ -90,15 +98,20 @@ def read_runs(
         )
     rows = np.flatnonzero(kept)
     labels = [f"{'line' if is_file else 'row'} {line}" for line in np.concatenate(found.lines)[rows]]
-    runs = _runs({key: column[rows] for key, column in columns.items()}, names, vectors, labels, source)
-    if isinstance(inputs, Inputs):
-        return Runs(
-            inputs.names, [Run(**{**vars(run), "x": inputs.complete(run.x[None])[0]}) for run in runs]
-        )
-    return Runs(tuple(names), runs)
+    columns = {key: column[rows] for key, column in columns.items()}
+    if not isinstance(inputs, Inputs):
+        return Runs(tuple(names), _runs(columns, names, vectors, labels, source))
+    x = inputs.complete(np.column_stack([columns[name] for name in names]))
+    for name in columns.keys() & constants:
+        ours, theirs = x[:, inputs.names.index(name)], columns[name]
+        np.copyto(ours, theirs, where=np.abs(theirs - ours) > _ROUNDING * np.abs(ours))
+    points = dict(zip(labels, x, strict=True))
+    runs = _runs(columns, names, vectors, labels, source)
+    return Runs(inputs.names, [replace(run, x=points[run.label]) for run in runs])
 
 
-def _error_columns(sem: Any, outputs: Sequence[str]) -> Mapping[str, str]:
+def error_columns(sem: Any, outputs: Sequence[str]) -> Mapping[str, str]:
+    """Return the column of errors of each output that has one."""
     if isinstance(sem, Mapping):
         for output in sem:
             check_choice("an output in sem", output, outputs)
@@ -161,22 +174,15 @@ def _runs(
                 f'{label} of {source} has no value for the input "{names[np.isfinite(x[row]).argmin()]}". '
                 "Fill it in, or remove the row."
             )
-        if blank:
-            runs.append(Run(label, x[row], "failed", reason=f"it has no value for {listing(blank)}."))
-            continue
         for output, column in errors.items():
-            if not np.all(np.isfinite(column[row]) & (column[row] >= 0)):
+            if output not in blank and not np.all(np.isfinite(column[row]) & (column[row] >= 0)):
                 raise InputError(
                     f'{label} of {source} has a blank or negative error for "{output}". '
                     "Fill it in, or leave the output blank too."
                 )
+        outputs, sem = ({name: column[row] for name, column in each.items()} for each in (values, errors))
+        run = Run(label, x[row], "ok", outputs, sem)
         runs.append(
-            Run(
-                label,
-                x[row],
-                "ok",
-                {k: v[row] for k, v in values.items()},
-                {k: v[row] for k, v in errors.items()},
-            )
+            run.without(dict.fromkeys(blank, f"it has no value for {listing(blank)}.")) if blank else run
         )
     return runs

@@ -1,9 +1,15 @@
-"""A results folder, back in memory as the result that wrote it."""
+"""A result in its folder: saved by name, and loaded without fitting or integrating anything.
+
+result.json has the statistics and the words. result.npz has the runs, the held-out predictions and the traces
+that the report shows, as arrays under a JSON `header`. Each surrogate has a file of its own.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import json
-import math
+import zipfile
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,95 +17,169 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.campaign.status import ended_runs
+from fewruns.campaign import migration
+from fewruns.campaign.points import Point
+from fewruns.campaign.record import estimate_from
+from fewruns.campaign.relevance import bearing
 from fewruns.campaign.store import Store
-from fewruns.errors import FewrunsError, InputError
-from fewruns.files import check_version
+from fewruns.errors import FewrunsError
+from fewruns.files import Damaged, check_version, plain, read_json, replacing
 from fewruns.inputs.joint import Inputs
 from fewruns.methods.reduction import describe
-from fewruns.report.documents import VERSION
-from fewruns.report.files import read_back_runs
-from fewruns.result import Labels, Result, Setup
-from fewruns.runs import Runs
-from fewruns.sensitivity.screening import Screening
-from fewruns.study.analysis import statistics_of
+from fewruns.report.documents import VERSION, as_json, result_document, surrogate_paths
+from fewruns.report.files import GENERATOR, REPORT, write_runs, write_text
+from fewruns.result import Labels, Result, RunTrace, Setup
+from fewruns.runs import Run, Runs
+from fewruns.sensitivity.propagation import restored
+from fewruns.sensitivity.screening import Reduction, Screening
 from fewruns.study.reporting import with_traces
-from fewruns.study.setup import SOFTWARE
 from fewruns.surrogates.loading import load
-from fewruns.surrogates.selection import restored_choice
-from fewruns.threads import threads_for
+from fewruns.surrogates.selection import Choice, restored_choice
+from fewruns.surrogates.validation import Validation
 from fewruns.traces.stop import StopRule
 
-
-def is_current(store: Store, runs: Runs) -> bool:
-    """Say whether a store's result.json has seen all the `runs` that have ended there."""
-    path = store.path / "result.json"
-    if not path.is_file():
-        return False
-    content = _content(path)
-    if sum(content["runs"].values()) == len(runs):
-        return math.isclose(content["simulated_time"], runs.simulated_time)
-    # A method may leave stored runs aside, so a result with fewer is current if it came after them.
-    written = path.stat().st_mtime
-    return all(each.stat().st_mtime < written for each in store.path.glob("runs/*/_fewruns/record.json"))
+RESULT, ARRAYS = "result.json", "result.npz"
+_ARRAYS_VERSION = 2
+_REMEDY = "Run the study or the fit again to write it anew; no run is repeated."
+_DOCUMENT = {"runs": dict, "inputs": dict, "surrogates": dict, "statistics": dict}
+_OF_A_RUN = ("label", "status", "simulated_time", "seconds", "reason", "resumable", "missing")
+_BY_OUTPUT = ("outputs", "sem", "bias", "gradients")
 
 
-def saved_result(folder: Path, setup: Setup | None = None, rule: StopRule | None = None) -> Result:
-    """Return the result in a folder. A study's `setup` and `rule` serve where the folder does not tell."""
-    content = _content(folder / "result.json")
+def save_result(result: Result, folder: Path) -> Result:
+    """Write a result into a folder, in place of any that is there, and return it with that `folder`."""
+    result = replace(result, folder=folder)
+    write_runs(result.runs, folder)
+    _remove_earlier(folder)
+    (folder / "surrogates").mkdir(exist_ok=True)
+    for output, path in surrogate_paths(result.choices).items():
+        result.surrogates[output].save(folder / path)
+    with replacing(folder / ARRAYS) as file:
+        np.savez(file, **_arrays_of(result))
+    write_text(
+        folder / RESULT, as_json(result_document(result)) + "\n"
+    )  # last, since it vouches for the rest
+    return result
+
+
+def _remove_earlier(folder: Path) -> None:
+    """Remove the files of an earlier result, so that none passes for a part of the new one."""
+    with contextlib.suppress(FileNotFoundError, FewrunsError):
+        for path in surrogate_paths(read_json(folder / RESULT, _DOCUMENT)["surrogates"]).values():
+            (folder / path).unlink(missing_ok=True)
+    (folder / RESULT).unlink(missing_ok=True)
+    if (report := folder / REPORT).is_file() and GENERATOR.encode() in report.read_bytes():
+        report.unlink()
+
+
+def _arrays_of(result: Result) -> dict[str, Any]:
+    runs, arrays = result.runs, {"x": result.runs.x}
+    header: dict[str, Any] = {key: [getattr(run, key) for run in runs] for key in _OF_A_RUN}
+    header["estimates"] = [{name: plain(vars(each)) for name, each in run.estimates.items()} for run in runs]
+    header |= {"version": _ARRAYS_VERSION, "names": list(runs.shapes), "traces": {}}
+    for index, output in enumerate(runs.shapes):
+        for key in _BY_OUTPUT:
+            if rows := [row for row, run in enumerate(runs) if output in getattr(run, key)]:
+                values = [getattr(runs.rows[row], key)[output] for row in rows]
+                arrays[f"{index}.{key}.rows"] = np.array(rows)
+                arrays[f"{index}.{key}"] = np.array(
+                    np.broadcast_arrays(*values) if runs.shapes[output] else values
+                )
+        if output in result.choices and (scores := result.choices[output].held_out):
+            arrays[f"{index}.held_out"] = np.array(list(vars(scores).values()))
+        if output in result.reductions:
+            arrays |= {
+                f"{index}.{key}": getattr(result.reductions[output], key) for key in ("reduced", "full")
+            }
+        for number, trace in enumerate(result.traces.get(output, ())):
+            arrays[f"{index}.trace.{number}"] = np.array(
+                [trace.values, *([] if trace.time is None else [trace.time])]
+            )
+            header["traces"].setdefault(output, []).append(
+                [trace.run, plain(vars(trace.estimate)), trace.replicas]
+            )
+    return arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+
+
+def load_result(folder: Path, rule: StopRule | None = None) -> Result:
+    """Return the result in a folder. The study's stop `rule` serves where the folder does not tell."""
+    content = read_json(folder / RESULT, _DOCUMENT, version=VERSION, remedy=_REMEDY)
     try:
-        return _restored(folder, content, setup or Setup(), rule)
-    except FewrunsError:
-        raise
-    except (LookupError, ValueError, TypeError) as error:
-        raise InputError(
-            f"result.json and runs.csv in {folder} are damaged, or do not belong together ({error}). "
-            "Run the study or the fit again to write them anew."
+        return _restored(folder, content) if "set_aside" in content else _of_version_1(folder, content, rule)
+    except FewrunsError as error:
+        raise type(error)(f"{error} {_REMEDY}") from error
+    except (
+        FileNotFoundError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        LookupError,
+        ValueError,
+        TypeError,
+    ) as error:
+        raise Damaged(
+            f"the result in {folder} is damaged, or a part of it is gone ({error}). {_REMEDY}"
         ) from error
 
 
-def _content(path: Path) -> dict[str, Any]:
-    try:
-        content: dict[str, Any] = json.loads(path.read_bytes())
-        check_version(content, VERSION, path)
-        missing = {"runs", "simulated_time", "surrogates"} - content.keys()
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
-        missing = {"version"}
-    if missing:
-        raise InputError(
-            f"{path} is damaged, or is not ours. Run the study or the fit again to write it anew."
-        )
-    return content
-
-
-def _restored(folder: Path, content: Mapping[str, Any], setup: Setup, rule: StopRule | None) -> Result:
-    inputs, store = Inputs(**content["inputs"]), Store(folder)
-    # Where the folder does not say which software made it, today's must not pass for that.
-    setup = replace(setup, facts={key: value for key, value in setup.facts.items() if key != SOFTWARE})
-    setup = replace(setup, **content.get("setup", {}))
-    shapes = {name: np.shape(each["mean"]["value"]) for name, each in content["statistics"].items()}
-    stored = {run.label: run for run in ended_runs(store, inputs, rule)}
-    pairs = [(run, stored.get(run.label, run)) for run in read_back_runs(folder, inputs.names, shapes)]
-    runs = Runs(inputs.names, [replace(run, estimates=own.estimates, bias=own.bias) for run, own in pairs])
-    choices, statistics = {}, {}
-    with threads_for(len(runs)):
-        for name, saved in content["surrogates"].items():
-            choices[name] = choice = restored_choice(load(folder / saved["path"]), saved["reason"])
-            dependence = content["statistics"][name]["undefined"].get("shapley", "")
-            constant = all(part.data.constant for part in choice.surrogate.parts)
-            statistics[name] = statistics_of(choice, runs, name, setup.seed, "" if constant else dependence)
-        reductions = {
-            # The folder does not say which runs were set aside to compare the densities on.
-            name: replace(
-                describe(choices[name], Screening.from_dict(saved["screening"]), runs.usable.y(name)),
-                density_distance=saved["density_distance"],
+def _restored(folder: Path, content: Mapping[str, Any]) -> Result:
+    with (folder / ARRAYS).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays["header"].tobytes())
+    check_version(header, _ARRAYS_VERSION, folder / ARRAYS)
+    inputs, choices, reductions = Inputs(**content["inputs"]), {}, {}
+    traces: dict[str, list[RunTrace]] = {}
+    for index, output in enumerate(header["names"]):
+        if saved := content["surrogates"].get(output):
+            scores = Validation(*arrays[f"{index}.held_out"]) if f"{index}.held_out" in arrays else None
+            choices[output] = restored_choice(load(folder / saved["path"]), saved["reason"], lambda _: scores)  # noqa: B023
+        if saved := content["reductions"].get(output):
+            reductions[output] = Reduction.from_dict(
+                saved, arrays[f"{index}.reduced"], arrays[f"{index}.full"]
             )
-            for name, saved in content["reductions"].items()
-        }
-    result = Result(
+        for number, (label, estimate, replicas) in enumerate(header["traces"].get(output, ())):
+            values, *time = arrays[f"{index}.trace.{number}"]
+            trace = RunTrace(label, values, time[0] if time else None, estimate_from(estimate), replicas)
+            traces.setdefault(output, []).append(trace)
+    runs = Runs(inputs.names, _rows(header, arrays))
+    if runs.counts != content["runs"]:
+        raise ValueError(f"{ARRAYS} has other runs than {RESULT}")
+    return replace(_result(folder, content, inputs, runs, choices, reductions), traces=traces)
+
+
+def _rows(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> list[Run]:
+    rows = [
+        dict(zip(_OF_A_RUN, each, strict=True))
+        for each in zip(*(header[key] for key in _OF_A_RUN), strict=True)
+    ]
+    for index, output in enumerate(header["names"]):
+        for key in (key for key in _BY_OUTPUT if f"{index}.{key}" in arrays):
+            for row, value in zip(
+                arrays[f"{index}.{key}.rows"].tolist(), arrays[f"{index}.{key}"], strict=True
+            ):
+                rows[row].setdefault(key, {})[output] = value
+    return [
+        Run(x=x, estimates={name: estimate_from(each) for name, each in estimates.items()}, **row)
+        for row, x, estimates in zip(rows, arrays["x"], header["estimates"], strict=True)
+    ]
+
+
+def _result(
+    folder: Path,
+    content: Mapping[str, Any],
+    inputs: Inputs,
+    runs: Runs,
+    choices: Mapping[str, Choice],
+    reductions: Mapping[str, Reduction],
+) -> Result:
+    setup = Setup(**content.get("setup", {}))
+    return Result(
         inputs,
         runs,
-        statistics,
+        {
+            name: restored(content["statistics"][name], each.whole.surrogate, setup.seed)
+            for name, each in choices.items()
+        },
         choices,
         tuple(content["notes"]),
         tuple(content["warnings"]),
@@ -108,5 +188,32 @@ def _restored(folder: Path, content: Mapping[str, Any], setup: Setup, rule: Stop
         reductions,
         Labels(**content.get("labels", {})),
         setup,
+        set_aside=content.get("set_aside", {}),
     )
+
+
+def _of_version_1(folder: Path, content: Mapping[str, Any], rule: StopRule | None) -> Result:
+    """Such a folder has no result.npz, so what that would hold comes from runs.csv, the store and refits."""
+    inputs, store = Inputs(**content["inputs"]), Store(folder)
+    store.load()
+    shapes = {name: np.shape(each["mean"]["value"]) for name, each in content["statistics"].items()}
+    stored = {run.label: run for each in store.points.values() if (run := Point(each, rule).run(inputs))}
+    pairs = [
+        (run, stored.get(run.label, run)) for run in migration.runs_of_result(folder, inputs.names, shapes)
+    ]
+    runs = Runs(inputs.names, [replace(run, estimates=own.estimates, bias=own.bias) for run, own in pairs])
+    choices = {
+        name: restored_choice(load(folder / each["path"]), each["reason"])
+        for name, each in content["surrogates"].items()
+    }
+    reductions = {}
+    for name, saved in content["reductions"].items():
+        again = describe(choices[name], Screening.from_dict(saved["screening"]), runs.usable.y(name))
+        reductions[name] = Reduction.from_dict(saved, again.reduced, again.full)
+    result = _result(folder, content, inputs, runs, choices, reductions)
+    if others := bearing(runs, inputs)[1]:
+        caution = (
+            f"This result is wrong, since {len(others)} of its runs are of other inputs. Run the study again."
+        )
+        result = replace(result, warnings=(caution, *result.warnings), finished=False)
     return with_traces(result, store, rule)

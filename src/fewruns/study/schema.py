@@ -50,6 +50,7 @@ class Output(_Table):
     sem: str | None = None
     gradient: str | dict[str, str] | None = None
     reader: str | None = None
+    formula: str | None = None
 
 
 class Stop(_Table):

@@ -40,9 +40,9 @@ def screen(
     algorithm, joint = Screen(**settings), as_inputs(inputs)
     check_screenable(joint)
     session = Session(model, folder, Compute(workers, executor))
-    session.model.check(joint)
+    session.check(joint)
     with (
-        session.claimed(joint) as store,
-        session.campaign(store, joint, rule=stop, seed=check_count("seed", seed, least=0)) as campaign,
+        session.claimed(joint, rule=stop, seed=check_count("seed", seed, least=0)) as ledger,
+        session.campaign(ledger) as campaign,
     ):
         return algorithm.run(campaign)[0]

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import fewruns
-from fewruns.campaign.digests import digest, file_digest
-from fewruns.campaign.model import Model
-from fewruns.campaign.store import Store
+from fewruns.campaign.digests import file_digest, model_digest
+from fewruns.campaign.ledger import Ledger
 from fewruns.errors import listing
 from fewruns.methods.method import Method
 from fewruns.traces.stop import StopRule
@@ -20,13 +19,12 @@ from fewruns.traces.stop import StopRule
 METHOD, STOP_RULE, SOFTWARE = "Method", "Stop rule", "Software"
 
 
-def study_facts(
-    model: Model, plan: str, method: Method, stop: StopRule | None, store: Store
-) -> dict[str, str]:
+def study_facts(ledger: Ledger, plan: str, method: Method, stop: StopRule | None) -> dict[str, str]:
     """Describe a study. The digest is that of the model that made the runs in the store."""
     facts = {
-        "Model": model.name,
-        "Digest of the model": digest(sorted(parts.items())) if (parts := store.about.get("model")) else "",
+        "Model": ledger.model.name,
+        "Digest of the model": model_digest(parts) if (parts := ledger.store.about["model"]) else "",
+        "Formulas": "; ".join(f"{name} = {text}" for name, text in ledger.formulas.texts.items()),
         METHOD: _call(method),
         "Plan": plan,
         STOP_RULE: "" if stop is None else _call(stop),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -16,23 +16,26 @@ from fewruns.campaign.durations import seconds
 from fewruns.campaign.engines import Compute
 from fewruns.campaign.external.program import Program
 from fewruns.campaign.importing import import_runs
+from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.python.function import NEEDS_CAP
+from fewruns.campaign.relevance import bearing, set_aside_words
 from fewruns.campaign.runner import Runner
 from fewruns.campaign.session import Session
-from fewruns.campaign.status import Preview, Status, ended_runs, status_of
-from fewruns.campaign.store import Store
-from fewruns.errors import InputError, RunError, listing
+from fewruns.campaign.status import Preview, Status, status_of
+from fewruns.errors import FewrunsError, InputError, RunError, listing
 from fewruns.inputs.joint import as_inputs
 from fewruns.methods.adaptive import Adaptive
-from fewruns.methods.method import Finding, Method
+from fewruns.methods.method import Cost, Finding, Method
+from fewruns.report.files import write_runs
 from fewruns.report.progress import progress_display
 from fewruns.result import Labels, Result, Setup
 from fewruns.runs import Runs
 from fewruns.study.analysis import conclude, run_warnings
+from fewruns.study.changes import cost_words, has_the_runs_of, how_it_differs, ledger_notes
 from fewruns.study.reporting import with_report, with_traces
 from fewruns.study.rows import read_runs
-from fewruns.study.saved import is_current, saved_result
-from fewruns.study.setup import METHOD, STOP_RULE, study_facts
+from fewruns.study.saved import RESULT, load_result, save_result
+from fewruns.study.setup import study_facts
 from fewruns.traces.stop import StopRule
 
 _RUNS_AN_INPUT = 10
@@ -47,6 +50,7 @@ class Study:
     and with 0 one in this process. An `executor`, or a Dask scheduler's address, carries them elsewhere.
     The study ends cleanly by `walltime`. `timeout` and `retries` are for a Python model.
 
+    `outputs` adds outputs by formula, as `{"ratio": {"formula": "Cl / Cd"}}`.
     `units`, as `{"Te": "eV"}`, and the `coordinates` of vector outputs, as `{"Te": {"rho": [0, 1]}}`, label
     the figures. A coordinate has a value for each point, or the two ends of an even grid.
     """
@@ -65,6 +69,7 @@ class Study:
         walltime: str | float | None = None,
         timeout: str | float | None = None,
         retries: int = 0,
+        outputs: Mapping[str, Any] | None = None,
         units: Mapping[str, str] | None = None,
         coordinates: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
@@ -74,10 +79,17 @@ class Study:
         self.method = method or Adaptive(runs=_RUNS_AN_INPUT * (len(self.inputs.varying) + 2))
         self.seed = check_count("seed", seed, least=0)
         self._walltime = None if walltime is None else seconds("walltime", walltime)
-        self._session = Session(model, folder, Compute(workers, executor, timeout), retries=retries)
+        self._session = Session(
+            model, folder, Compute(workers, executor, timeout), retries=retries, outputs=outputs
+        )
         self.folder = self._session.folder
-        self._how = {"model": model, "workers": workers, "executor": executor, "timeout": timeout}
-        self._how["retries"] = retries
+        self._how: dict[str, Any] = {
+            "model": model,
+            "workers": workers,
+            "executor": executor,
+            "timeout": timeout,
+        }
+        self._how |= {"retries": retries, "outputs": outputs}
         if not self.inputs.varying:
             raise InputError("no input varies, so there is no uncertainty to study. Give one a distribution.")
         if isinstance(self.method, type) or not hasattr(self.method, "explore"):
@@ -87,7 +99,7 @@ class Study:
             )
         if isinstance(model, Program) and folder is None:
             raise InputError("a study of a program needs a folder to keep its runs in.")
-        self._session.model.check(self.inputs)
+        self._session.check(self.inputs)
         self.method.plan(self.inputs)
         self.stop = self.method.stop_rule(stop)
         self._given_stop = stop
@@ -118,115 +130,149 @@ class Study:
             else time.monotonic() + self._walltime - min(self._walltime / 10, _LONGEST_MARGIN)
         )
         session = self._session
-        with session.claimed(self.inputs, accept_change=accept_change) as store:
+        with session.claimed(
+            self.inputs, accept_change=accept_change, retry_failed=retry_failed, **self._view
+        ) as ledger:
+            if (saved := self._still_good(ledger)) is not None:
+                return with_report(saved)
+            ledger.end_strays()
             with (
                 progress_display(sys.stderr.isatty() if progress is None else progress) as observer,
-                session.campaign(
-                    store,
-                    self.inputs,
-                    rule=self.stop,
-                    seed=self.seed,
-                    retry_failed=retry_failed,
-                    deadline=deadline,
-                    observer=observer,
-                ) as campaign,
+                session.campaign(ledger, deadline=deadline, observer=observer) as campaign,
             ):
                 finding = self.method.explore(campaign)
-            result = conclude(
-                finding, self.inputs, setup=self._setup(store), labels=self.labels, folder=self.folder
-            )
-            result = with_traces(result, store, self.stop)
-            return result if self.folder is None else with_report(result)
+            if self.folder is None:
+                return self._concluded(finding, ledger)
+            write_runs(finding.runs, self.folder)  # whatever becomes of the fit
+            return with_report(save_result(self._concluded(finding, ledger), self.folder))
 
-    def _setup(self, store: Store) -> Setup:
-        facts = study_facts(
-            self._session.model, self.method.plan(self.inputs)[1], self.method, self._given_stop, store
-        )
+    @property
+    def _view(self) -> dict[str, Any]:
+        return {"rule": self.stop, "seed": self.seed}
+
+    def _setup(self, ledger: Ledger) -> Setup:
+        facts = study_facts(ledger, self.method.plan(self.inputs)[1], self.method, self._given_stop)
         return Setup(self.seed, facts=facts, file=self.file)
+
+    def _concluded(self, finding: Finding, ledger: Ledger) -> Result:
+        runs, set_aside = ledger.select()
+        notes = list(ledger_notes(ledger, len(runs) - len(finding.runs), self.method.cost(ledger).covered))
+        setup = self._setup(ledger)
+        result = conclude(
+            finding, self.inputs, setup=setup, labels=self.labels, set_aside=set_aside, notes=notes
+        )
+        return with_traces(result, ledger.store, self.stop)
+
+    def _saved(self, ledger: Ledger) -> Result | None:
+        """Return the saved result, if it is of these inputs and of the runs that the folder has now."""
+        if self.folder is None or not (self.folder / RESULT).is_file():
+            return None
+        saved = load_result(self.folder, self.stop)
+        if saved.inputs != self.inputs or not has_the_runs_of(saved, ledger):
+            return None
+        return replace(saved, setup=replace(saved.setup, file=self.file))
+
+    def _still_good(self, ledger: Ledger) -> Result | None:
+        """Return the saved result, if running the study again would change nothing."""
+        if ledger.within(ledger.unfinished()) or ledger.to_retry or not is_dataclass(self.method):
+            return None
+        try:
+            saved, setup = self._saved(ledger), self._setup(ledger)
+        except FewrunsError:  # it is written anew
+            return None
+        if saved is None or (saved.setup.seed, saved.setup.facts, saved.labels) != (
+            self.seed,
+            setup.facts,
+            self.labels,
+        ):
+            return None
+        return saved if (ledger.store.path / "runs.csv").exists() else None
 
     def result(self) -> Result:
         """Return what the runs so far amount to, without making any or changing the folder.
 
         This works while the study runs. The result is then not `finished`, and may have no statistics yet.
         """
-        store = self._session.store()
-        runs = ended_runs(store, self.inputs, self.stop)
+        ledger = self._session.read(self.inputs, **self._view)
+        store, changed = ledger.store, ledger.provenance.changes()
         if not store.points:
             raise InputError(f"{store.path} holds no runs of this study yet. Start it with: fewruns run")
         running = store.lease.holder(patient=False) is not None
         if self.folder is None and not running:
-            return self._so_far(runs, store, "The study has no folder, so this is a new fit to all its runs.")
-        if running or not is_current(store, runs):
+            return self._so_far(ledger, "The study has no folder, so this is a new fit to all its runs.")
+        if running or (saved := self._saved(ledger)) is None:
             state = "is still running" if running else "has not finished; run it again to go on"
             planned = self.method.plan(self.inputs)[0]
-            ended = f"{len(runs)}{f' of {planned} planned' if planned else ''} runs"
-            return self._so_far(runs, store, f"The study {state}. This is an early look, from {ended}.")
-        setup = self._setup(store)
-        saved = saved_result(store.path, setup, self.stop)
-        if changed := self._changes(saved, setup, store):
+            ended = f"{len(ledger.select()[0])}{f' of {planned} planned' if planned else ''} runs"
+            caution = f" They are of another model, which differs in {listing(changed)}." * bool(changed)
+            return self._so_far(ledger, f"The study {state}. This is an early look, from {ended}.{caution}")
+        if changed := [*how_it_differs(saved, self._setup(ledger)), *changed]:
             caution = f"The study has changed since this result was made: {listing(changed)}."
             saved = replace(saved, warnings=(caution, *saved.warnings))
         return saved if self.labels == Labels() else saved.relabelled(self.labels)
 
-    def _changes(self, saved: Result, now: Setup, store: Store) -> list[str]:
-        then = saved.setup
-        same = {
-            "the inputs": self.inputs == saved.inputs,
-            "the seed": now.seed == then.seed,
-            **{
-                f"the {key.lower()}": now.facts.get(key) == then.facts.get(key) for key in (METHOD, STOP_RULE)
-            },
-        }
-        return [*(part for part, holds in same.items() if not holds), *store.changes(self._session.identity)]
-
-    def _so_far(self, runs: Runs, store: Store, caution: str) -> Result:
-        setup = self._setup(store)
-        finding = Finding(runs, getattr(self.method, "surrogate", None) or "auto")
+    def _so_far(self, ledger: Ledger, caution: str) -> Result:
+        runs, set_aside = ledger.select()
         try:
-            result = conclude(finding, self.inputs, setup=setup, labels=self.labels, folder=None)
+            result = self._concluded(Finding(runs, getattr(self.method, "surrogate", None) or "auto"), ledger)
         except (RunError, InputError) as error:
             reason = f"There is no answer yet: {str(error).partition('. ')[0].rstrip('.')}."
-            warnings = (reason, *run_warnings(runs, self.inputs))
-            result = Result(self.inputs, runs, {}, {}, (), warnings, labels=self.labels, setup=setup)
-        result = replace(result, warnings=(caution, *result.warnings), folder=self.folder, finished=False)
-        return with_traces(result, store, self.stop)
+            notes, warnings = tuple(set_aside_words(set_aside)), (reason, *run_warnings(runs, self.inputs))
+            result = Result(
+                self.inputs, runs, {}, {}, notes, warnings, labels=self.labels, setup=self._setup(ledger)
+            )
+            result = with_traces(replace(result, set_aside=set_aside), ledger.store, self.stop)
+        return replace(result, warnings=(caution, *result.warnings), folder=self.folder, finished=False)
 
     def runner(self, **options: Any) -> Runner:
-        """Return a `Runner` of this study's model. It has no folder, unless the `options` give it one."""
-        return Runner(**{**self._how, "stop": self.stop, "seed": self.seed, **options})
+        """Return a `Runner` of this study's model. It has no folder, unless the `options` give it one.
+
+        Its runs meet the stop rule as it was given, whatever lengths the study's method would choose.
+        """
+        stop = self.stop and replace(self._given_stop or StopRule(), max_time=self.stop.max_time)
+        return Runner(**{**self._how, "stop": stop, "seed": self.seed, **options})
 
     def preview(self) -> Preview:
-        """Return the plan and the first run's command and files, without running or storing anything."""
+        """Return the plan, what is left of it, and the first run's command and files. Nothing is stored."""
         arguments = self.inputs.arguments(self.method.first_points(self.inputs, self.seed)[0])
         command, files = self._session.model.preview(arguments, seed_of(self.seed, arguments))
-        stored = sum(run.state in ("ok", "unconverged") for run in self.status().runs)
-        return Preview(*self.method.plan(self.inputs), stored, arguments, command, files)
+        ledger = self._session.read(self.inputs, **self._view)
+        runs, set_aside = ledger.select()
+        cost = Cost(0) if self._still_good(ledger) else self.method.cost(ledger)
+        return Preview(
+            *self.method.plan(self.inputs),
+            len(runs.usable),
+            arguments,
+            command,
+            files,
+            cost.new_runs,
+            cost.continued,
+            len(set_aside),
+            list(cost_words(ledger, cost)),
+        )
 
     def status(self) -> Status:
         """Return each run's state and present error. This works while the study runs."""
-        return status_of(self._session.store(), self.inputs, self.stop, self.method.plan(self.inputs)[0])
+        return status_of(self._session.read(self.inputs, **self._view), self.method.plan(self.inputs)[0])
 
     def import_runs(
         self, table: Any, outputs: Any = None, *, sem: Any = None, where: Mapping[str, Any] | None = None
     ) -> int:
-        """Add runs that were made by hand, and return how many were new. The arguments are as for `fit`.
+        """Add runs that were made by hand, and return how many of the new ones count.
 
-        `outputs` default to the study's own, and then a column `NAME_sem` is the error of `NAME`.
+        The arguments are as for `fit`. `outputs` default to the study's own, and a column `NAME_sem` is the
+        error of `NAME`. A row at another value of a constant is stored too, and set aside.
         """
-        with self._session.claimed(self.inputs) as store:
-            known: Sequence[str] | None = next(
-                (
-                    [*each.record.estimates, *each.record.outputs]
-                    for point in store.points.values()
-                    for each in point
-                    if each.record.has_result
-                ),
-                None,
+        return len(self.imported(table, outputs, sem=sem, where=where)[0])
+
+    def imported(
+        self, table: Any, outputs: Any = None, *, sem: Any = None, where: Mapping[str, Any] | None = None
+    ) -> tuple[Runs, dict[str, str]]:
+        """Do as `import_runs`, and return the new runs that count, and why each other is set aside."""
+        with self._session.claimed(self.inputs, **self._view) as ledger:
+            known = self._session.model.outputs or list(Runs((), ledger.ended()).shapes)
+            wanted = [outputs] if isinstance(outputs, str) else outputs or known
+            runs = read_runs(
+                table, self.inputs, wanted, sem, where, find_errors=wanted if sem is None else ()
             )
-            known = known or self._session.model.outputs
-            return import_runs(
-                store,
-                self.inputs,
-                read_runs(table, self.inputs, outputs or known, sem, where, find_errors=sem is None),
-                known,
-            )
+            return bearing(import_runs(ledger, runs, known), self.inputs)

@@ -10,12 +10,18 @@ from typing import Any
 import numpy as np
 
 from fewruns.arrays import Array, check_count
+from fewruns.campaign.agreement import agreeing
+from fewruns.campaign.formulas import Formulas
+from fewruns.campaign.relevance import bearing, set_aside_words
 from fewruns.errors import InputError, check_choice, listing
 from fewruns.inputs.joint import Inputs, as_inputs
 from fewruns.methods.method import Finding
+from fewruns.methods.training import FEWEST_TO_FIT
 from fewruns.result import Labels, Result, Setup
+from fewruns.runs import Runs
 from fewruns.study.analysis import conclude
-from fewruns.study.rows import read_runs
+from fewruns.study.rows import error_columns, read_runs
+from fewruns.study.saved import save_result
 from fewruns.study.setup import table_facts
 from fewruns.surrogates.selection import KINDS
 
@@ -37,22 +43,29 @@ def fit(
     seed: int = 0,
     units: Mapping[str, str] | None = None,
     coordinates: Mapping[str, Mapping[str, Any]] | None = None,
+    formulas: Mapping[str, str] | None = None,
 ) -> Result:
     """Analyse a DataFrame or a file that has a row for each run.
 
     `inputs` are the names of columns, which are then taken as independent and uniform over their range,
     or a mapping from those to distributions. `sem` names each output's column of standard errors.
     `where` keeps the rows with these values. `surrogate` is as for `Sample`. The result is written
-    to `folder`, if one is given. `units` and `coordinates` are as for `Study`.
+    to `folder`, if one is given. `units` and `coordinates` are as for `Study`. An output that is among the
+    `formulas`, as `{"ratio": "Cl / Cd"}`, is computed from other columns.
+
+    A row in which a constant of the `inputs` has another value is set aside.
     """
     check_choice("surrogate", surrogate, KINDS)
     labels = Labels.checked(units, coordinates)
     given = as_inputs(inputs) if isinstance(inputs, Mapping) else None
-    runs = read_runs(
-        table, given or ([inputs] if isinstance(inputs, str) else list(inputs)), outputs, sem, where
+    names = given or ([inputs] if isinstance(inputs, str) else list(inputs))
+    runs = _with_formulas(
+        table, names, [outputs] if isinstance(outputs, str) else list(outputs), sem, where, formulas
     )
-    if len(runs.usable) < 3:
-        raise InputError(f"the table has {len(runs.usable)} runs with outputs, and a fit needs 3.")
+    runs, set_aside = bearing(runs, given) if given else (runs, {})
+    if len(runs.usable) < FEWEST_TO_FIT:
+        lacks = f"the table has {len(runs.usable)} runs with outputs, and a fit needs {FEWEST_TO_FIT}."
+        raise InputError(" ".join([lacks, *set_aside_words(set_aside)]))
     joint = given or Inputs.spanning(runs.x, runs.names)
     if not joint.varying:
         raise InputError(
@@ -101,15 +114,34 @@ def fit(
         and Path(table).resolve() == target / "runs.csv"
     ):
         raise InputError(f"the result would overwrite {table} itself. Use another folder.")
-    return conclude(
+    result = conclude(
         Finding(runs, surrogate),
         joint,
         setup=Setup(check_count("seed", seed, least=0), facts=table_facts(table, sem, where, surrogate)),
         labels=labels,
-        folder=target,
+        set_aside=set_aside,
         notes=notes,
         dependence=dependence,
     )
+    return result if target is None else save_result(result, target)
+
+
+def _with_formulas(
+    table: Any, inputs: Any, outputs: list[str], sem: Any, where: Any, texts: Mapping[str, str] | None
+) -> Runs:
+    """Read the outputs, and the columns that the formulas among them need."""
+    formulas = Formulas(texts or {})
+    computed = [name for name in outputs if name in formulas.texts]
+    read = [name for name in outputs if name not in computed]
+    extra = [name for name in formulas.operands(computed, inputs) if name not in read]
+    if computed and sem and not isinstance(sem, Mapping):
+        sem = error_columns(sem, read)
+    runs = read_runs(table, inputs, [*read, *extra], sem, where, find_errors=extra)
+    rows = agreeing(runs.rows)
+    if computed:
+        layout = inputs if isinstance(inputs, Inputs) else Inputs.spanning(runs.x, runs.names)
+        rows = [formulas.apply(run, layout).only(outputs) for run in rows]
+    return Runs(runs.names, rows)
 
 
 def _correlation(x: Array, names: Sequence[str]) -> str:

@@ -81,17 +81,23 @@ def choose(columns: Sequence[Data], stacked: bool, kind: str = "auto", why: str 
         return Choice(assemble(parts, stacked), why, trials[kind].validation())
 
 
-def restored_choice(surrogate: Surrogate, reason: str) -> Choice:
-    """Return the choice that a saved surrogate came from, with its held-out scores made again."""
-    parts, stacked = surrogate.parts, not isinstance(surrogate, Response)
-    if inner := [part.inner for part in parts if isinstance(part, Reduced)]:
-        return Choice(surrogate, reason, inner=restored_choice(assemble(inner, stacked), reason))
+def _scored_again(surrogate: Surrogate) -> Validation | None:
+    parts = surrogate.parts
     if _is_projection(parts[0]):
-        return Choice(surrogate, reason)
+        return None
     judged = representatives([part.data for part in parts], _JUDGED)
     with threads_for(len(parts[0].data)):
-        trial = _Trial([part for part in parts if part.data in judged])
-    return Choice(surrogate, reason, trial.validation())
+        return _Trial([part for part in parts if part.data in judged]).validation()
+
+
+def restored_choice(
+    surrogate: Surrogate, reason: str, scores: Callable[[Surrogate], Validation | None] = _scored_again
+) -> Choice:
+    """Return the choice that a saved surrogate came from. Unless its `scores` were kept, refits give them."""
+    if inner := [part.inner for part in surrogate.parts if isinstance(part, Reduced)]:
+        whole = assemble(inner, not isinstance(surrogate, Response))
+        return Choice(surrogate, reason, inner=restored_choice(whole, reason, scores))
+    return Choice(surrogate, reason, scores(surrogate))
 
 
 def has_learning_curve(part: Response) -> bool:

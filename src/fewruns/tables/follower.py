@@ -26,7 +26,7 @@ def encoding_of(head: bytes, source: object) -> str:
     """Return the encoding of a file that begins with these bytes."""
     from charset_normalizer import from_bytes
 
-    found = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    found = from_bytes(head[:_SNIFFED], cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
     if not found:
         raise InputError(f"{source} is not text. Save it as CSV, or in another format that fewruns reads.")
     return min((match.encoding for match in found), key=_ENCODINGS.index)
@@ -34,9 +34,13 @@ def encoding_of(head: bytes, source: object) -> str:
 
 def read_text(path: Path) -> str:
     """Return a whole text file, with line feeds for its line ends."""
-    with path.open("rb") as file:
-        encoding = encoding_of(file.read(_SNIFFED), path)
-    return path.read_text(encoding, errors="replace").removeprefix("\ufeff")
+    return decoded(content := path.read_bytes(), encoding_of(content, path))
+
+
+def decoded(content: bytes, encoding: str) -> str:
+    """Return bytes as text, with line feeds for their line ends."""
+    text = content.decode(encoding, errors="replace").removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text_table(path: Path, choose: Choice, *, may_be_cut: bool) -> Table:
@@ -80,7 +84,7 @@ class Follower:
             file.seek(before)
             while data := file.read(min(_PIECE, size - self._offset)):
                 if self._decoder is None:
-                    decoder = codecs.getincrementaldecoder(encoding_of(data[:_SNIFFED], self.path))
+                    decoder = codecs.getincrementaldecoder(encoding_of(data, self.path))
                     self._decoder = io.IncrementalNewlineDecoder(decoder(errors="replace"), translate=True)
                 self._offset += len(data)
                 text = self._decoder.decode(data, final=final and self._offset == size)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from fewruns.errors import InputError
 from fewruns.tables.follower import read_text_table
@@ -16,7 +16,7 @@ TIME = "\0time"  # the key of a trace's clock, which no column's name can equal
 _WORKBOOKS = (".xlsx", ".xlsm")
 
 
-def is_text(path: Path) -> bool:
+def is_text(path: PurePath) -> bool:
     """Say whether a file is read as text, and so can be followed as it grows."""
     return path.suffix.lower().partition("#")[0] not in (*SUFFIXES, *_WORKBOOKS)
 

@@ -66,9 +66,9 @@ class TextTable:
         self._pieces = [join(self._pieces)] if self._pieces else []
         return join(self._pieces)
 
-    def finish(self, *, may_be_cut: bool) -> Table:
-        """Return all rows. With `may_be_cut`, a last line that was plainly cut short is left out."""
-        if self._tail and not (may_be_cut and self._tail_is_cut()):
+    def finish(self, *, may_be_cut: bool, is_cut: bool = False) -> Table:
+        """Return all rows. An unended line is left out if it `is_cut`, or `may_be_cut` and plainly is."""
+        if self._tail and not is_cut and not (may_be_cut and self._tail_is_cut()):
             self.feed("\n")
         if self._reader is None:
             self._begin(bulk=False, final=True)

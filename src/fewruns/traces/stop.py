@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -90,6 +90,16 @@ class StopRule:
         """The outputs that have a tolerance by name."""
         return {name for each in (self.rtol, self.atol) if isinstance(each, Mapping) for name in each}
 
+    def without(self, missing: Collection[str]) -> StopRule:
+        """Return the rule for a run that lacks these outputs. Of tolerances in order, the least holds."""
+
+        def rest(tolerance: Any) -> Any:
+            if isinstance(tolerance, Mapping):
+                return {name: value for name, value in tolerance.items() if name not in missing}
+            return min(filter(None, tolerance), default=0.0) if np.ndim(tolerance) else tolerance
+
+        return replace(self, rtol=rest(self.rtol) or None, atol=rest(self.atol)) if missing else self
+
     def check(self, values: object, time: object = None) -> Decision:
         """Judge a run so far. `values` is (n,), (n, outputs), or a dict or DataFrame of outputs."""
         if hasattr(values, "keys") and np.ndim(values) != 1:  # type: ignore[arg-type]
@@ -123,8 +133,8 @@ class StopRule:
         ready: bool = True,
     ) -> Decision:
         """Judge the estimates of one point's replicas. The outputs in `steady` pass whatever their error."""
-        names = list(replicas[-1])
-        estimates = {name: pool(replica[name] for replica in replicas) for name in names}
+        names = list(dict.fromkeys(name for replica in replicas[::-1] for name in replica))
+        estimates = {name: pool(each[name] for each in replicas if name in each) for name in names}
         rtol, atol = (_for_each(key, getattr(self, key), names) for key in ("rtol", "atol"))
         by_name = isinstance(self.rtol, Mapping) or isinstance(self.atol, Mapping)
         needs = {

@@ -10,6 +10,7 @@ from fewruns.arrays import Array, as_floats
 from fewruns.errors import InputError
 
 _EVEN = 1e-6  # steps that differ by less than this share count as equal
+_TELLING = 8  # samples that agree by more than chance
 _GAP = 20  # a step this many times longer than both its neighbours is missing data, not a long sample
 
 
@@ -81,14 +82,29 @@ def clean(values: object, time: object = None) -> Trace:
 def continued(earlier: Trace, later: Trace) -> Trace:
     """Return a trace after a restart, whether its file was added to or begun anew."""
     if earlier.time is None or later.time is None:
-        added_to = np.array_equal(earlier.values[:8], later.values[:8])
-        return later if added_to else Trace(np.append(earlier.values, later.values))
+        return Trace(np.append(earlier.values[: _joint(earlier, later)], later.values))
     kept = earlier[: earlier.row_at(later.time_at(0))]
     return Trace(
         np.append(kept.values, later.values),
         np.append(earlier.time[: len(kept)], later.time),
         earlier.replaced + later.replaced + len(earlier) - len(kept),
     )
+
+
+def overlap_agrees(one: Trace, other: Trace) -> bool:
+    """Say whether two traces share some times and have the same values there, as two readings of one do."""
+    if one.time is None or other.time is None:
+        return one.time is other.time and _joint(one, other) < len(one)
+    _, here, there = np.intersect1d(one.time, other.time, assume_unique=True, return_indices=True)
+    return len(here) >= _TELLING and np.array_equal(one.values[here], other.values[there])
+
+
+def _joint(earlier: Trace, later: Trace) -> int:
+    """Return the row of a trace without times at which a later one begins; its length, if at none."""
+    rows = np.arange(len(earlier) - len(head := later.values[:_TELLING]) + 1)
+    for offset, value in enumerate(head):
+        rows = rows[earlier.values[rows + offset] == value]
+    return int(rows[0]) if len(rows) else len(earlier)
 
 
 def _latest_rows(time: Array) -> Array:

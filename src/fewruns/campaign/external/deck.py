@@ -9,9 +9,9 @@ from typing import Any
 
 from fewruns.campaign.digests import Unchanged, digest
 from fewruns.campaign.external.templates import Namelist, Text
-from fewruns.campaign.python.identity import code_identity
 from fewruns.campaign.python.reference import summary
 from fewruns.campaign.python.signature import Signature
+from fewruns.campaign.python.usage import Usage, Used
 from fewruns.errors import InputError, RunError, did_you_mean
 from fewruns.tables.follower import read_text
 
@@ -58,6 +58,7 @@ class Deck:
             )
         self._unchanged = Unchanged(self.links.values())
         self._writer, self._signature = writer, writer and Signature(writer)
+        self.usage = writer and Usage(writer)
 
     def _locate(self, given: str | os.PathLike[str], what: str) -> tuple[Path, str]:
         """Return a file, and its name in a run's folder: the same, or its last part if it lies elsewhere."""
@@ -102,7 +103,7 @@ class Deck:
             for name, each in self.filled.items()
         }
         parts |= {f"the file {name}": self._unchanged[source] for name, source in self.links.items()}
-        return parts | (code_identity(self._writer, "the writer") if self._writer else {})
+        return parts | (self.usage.code.identity("the writer") if self.usage else {})
 
     def link(self, folder: Path) -> None:
         """Make the links, or renew those that a move has broken."""
@@ -114,23 +115,26 @@ class Deck:
             if not link.exists():
                 link.symlink_to(source)
 
-    def write(self, folder: Path, arguments: Mapping[str, Any], seed: int) -> None:
-        """Prepare an empty folder."""
+    def write(self, folder: Path, arguments: Mapping[str, Any], seed: int) -> Used:
+        """Prepare an empty folder among the results, and return what the writer used for it."""
         self.link(folder)
         for name, each in self.filled.items():
             path = _with_parent(folder, name)
             path.write_text(each.render({**arguments, "seed": seed}), encoding="utf-8")
             if self._modes.get(name, 0) & 0o100:
                 path.chmod(0o755)
-        if self._writer and self._signature:
-            try:
+        if not (self._writer and self._signature and self.usage):
+            return Used()
+        try:
+            with self.usage.watching(folder.parents[1]) as used:
                 written = self._writer(**self._signature.keywords(arguments, seed, folder))
-            except (OSError, InputError):
-                raise
-            except Exception as error:
-                raise RunError(f"the writer raised {summary(error)}.") from error
-            for name, text in written.items() if isinstance(written, Mapping) else ():
-                _with_parent(folder, name).write_text(text, encoding="utf-8")
+        except (OSError, InputError):
+            raise
+        except Exception as error:
+            raise RunError(f"the writer raised {summary(error)}.") from error
+        for name, text in written.items() if isinstance(written, Mapping) else ():
+            _with_parent(folder, name).write_text(text, encoding="utf-8")
+        return used
 
 
 def _with_parent(folder: Path, name: str) -> Path:

@@ -2,69 +2,79 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fewruns.campaign.external.launch import Leftovers
 from fewruns.campaign.external.sources import Source
-from fewruns.campaign.outputs import plain_outputs
+from fewruns.campaign.outputs import BlewUp, plain_output
 from fewruns.campaign.python.reference import summary
 from fewruns.campaign.python.samples import checked_trace
+from fewruns.campaign.python.watch import Watch
+from fewruns.campaign.record import OWN, RunFolder
 from fewruns.errors import InputError, RunError
-from fewruns.tables.follower import Follower
+from fewruns.files import read_bytes
+from fewruns.tables.follower import Follower, decoded, encoding_of
 from fewruns.tables.reading import TIME, against_time, is_text, read_table
 from fewruns.traces.timeline import Trace, continued
 
-_BUGS = (
-    NameError,
-    AttributeError,
-    TypeError,
-    ImportError,
-)  # no half-written file makes a reader raise these for long
+# No half-written file makes a reader raise these for long.
+_BUGS = (NameError, AttributeError, TypeError, ImportError)
 _PATIENCE = 20  # looks
+_FAULTS = (InputError, RunError, FileNotFoundError, IsADirectoryError, NotADirectoryError)
 
 
 class Harvest:
-    """Reads the outputs of one launch. Its traces carry on from those `before` it."""
+    """Reads the outputs of one launch. Its traces carry on from those `before` it.
 
-    def __init__(self, sources: Mapping[str, Source], folder: Path, before: Mapping[str, Trace]) -> None:
-        self._sources, self._folder, self._before = sources, folder, before
-        self._tables: dict[tuple[str, str], dict[str, str]] = {}
+    An output that cannot be read at the end gets its reason in `missing`, and costs no other.
+    `encodings` holds that of each file, which a program writes alike in all runs.
+    """
+
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        folder: RunFolder,
+        before: Mapping[str, Trace],
+        encodings: dict[str, str],
+    ) -> None:
+        self._sources, self._folder, self._before, self._encodings = sources, folder, before, encodings
+        self._tables: dict[tuple[str, str], list[str]] = {}
         for name, source in sources.items():
             if source.time is not None:
-                self._tables.setdefault((source.file, str(source.time)), {})[name] = str(source.column)
-        self._followers = {
-            key: Follower(folder / key[0], against_time(columns.values(), key[1]))
-            for key, columns in self._tables.items()
-        }
+                self._tables.setdefault((source.file, str(source.time)), []).append(name)
+        self._followers = {key: self._follower(names) for key, names in self._tables.items()}
         self._bugs = 0
+        self.missing: dict[str, str] = {}
+        self.awaited: set[str] = set()  # the traces that the latest live look did not find
+        self.blew_up = ""  # the reason of an output that is not finite
 
-    def live(self) -> dict[str, Trace] | None:
-        """Return the traces so far, or None while any is missing. A fault that cannot pass fails the run."""
+    def _follower(self, names: list[str], path: Path | None = None) -> Follower:
+        first, columns = self._sources[names[0]], [str(self._sources[name].column) for name in names]
+        return Follower(path or self._folder.path / first.file, against_time(columns, str(first.time)))
+
+    def live(self) -> dict[str, Trace]:
+        """Return the traces that have begun. A fault that cannot pass fails the run."""
         traces: dict[str, Trace] = {}
+        self.awaited = set()
         for key, follower in self._followers.items():
-            if not follower.path.is_file():
-                return None
-            if is_text(follower.path):
-                with self._naming(self._tables[key]):
-                    follower.update()
-                    columns = follower.text.so_far().columns
+            try:
+                columns = _so_far(follower)
+            except InputError as error:
+                raise RunError(self._reason(self._tables[key][0], error)) from error
+            if any(map(len, columns.values())):
+                traces |= self._from_table(self._tables[key], columns)
             else:
-                try:
-                    columns = read_table(follower.path, follower.choose).columns
-                except InputError:  # a binary file is seldom whole while it is written
-                    return None
-            if not any(map(len, columns.values())):
-                return None
-            traces |= self._from_table(key, columns)
+                self.awaited.update(self._tables[key])
         for name, source in self._sources.items():
             if source.reader is not None and not self._peek(name, source, traces):
-                return None
-        return traces or None
+                self.awaited.add(name)
+        return traces
 
     def _peek(self, name: str, source: Source, traces: dict[str, Trace]) -> bool:
         try:
@@ -73,7 +83,8 @@ class Harvest:
             self._bugs = self._bugs + 1 if isinstance(error.__cause__, _BUGS) else 0
             if self._bugs > _PATIENCE:
                 raise
-            return self._is_yet_to_come(name, error)
+            # A missing file may be a summary, which is needed only once the run has been stopped.
+            return isinstance(error.__cause__, FileNotFoundError) and name not in self._before
         if series is None:
             return True
         rows = min(map(np.size, series))  # the writer may be between two columns
@@ -81,49 +92,90 @@ class Harvest:
             traces[name] = self._continued(name, *(np.ravel(column)[:rows] for column in series))
         return rows > 0
 
-    def traces(self, *, killed: bool) -> dict[str, Trace]:
-        """Return the traces of an ended program. If it was `killed`, cut off an unended last line."""
+    def elsewhere(self, files: Iterable[str]) -> tuple[str, float] | None:
+        """Return one of these files that reads as a trace's does, and how long that would make the trace."""
+        for file in files:
+            for (own, _), names in self._tables.items():
+                if Path(file).suffix == Path(own).suffix and file != own:
+                    with contextlib.suppress(*_FAULTS):
+                        columns = _so_far(self._follower(names, self._folder.path / file))
+                        if any(len(column) > 1 for column in columns.values()):
+                            return file, self._from_table(names, columns)[names[0]].length
+        return None
+
+    def collect(
+        self, leftovers: Leftovers, *, killed: bool, values: bool = True
+    ) -> tuple[dict[str, Trace], dict[str, dict[str, Any]]]:
+        """Return the traces of an ended program and, if its `values` count, its other outputs.
+
+        If it was `killed`, an unended last line is left out. No value comes from its `leftovers`.
+        """
         traces: dict[str, Trace] = {}
+        plain: dict[str, dict[str, Any]] = {}
         for key, follower in self._followers.items():
-            with self._naming(self._tables[key], follower.path):
-                if not is_text(follower.path):
-                    table = read_table(follower.path, follower.choose)
-                else:
-                    if killed:
-                        _cut_unended_line(follower.path)
-                    follower.update(final=True)
-                    table = follower.text.finish(may_be_cut=True)
-            traces |= self._from_table(key, table.columns)
+            traces |= self._finished(self._tables[key], follower, killed)
         for name, source in self._sources.items():
             try:
-                series = source.reader and _as_series(name, self._call(name, source))
-            except RunError as error:
-                if not self._is_yet_to_come(name, error):
-                    raise
-            else:
-                traces |= {name: self._continued(name, *series)} if series else {}
-        return traces
+                if source.reader is not None:
+                    with Watch() as watch:
+                        found = self._call(name, source)
+                    if series := _as_series(name, found):
+                        traces[name] = self._continued(name, *series)
+                    elif values:
+                        leftovers.check(self._within(watch.read))
+                        plain[name] = plain_output(
+                            name, found.get(name, found) if isinstance(found, Mapping) else found
+                        )
+                elif source.time is None and values:
+                    plain[name] = plain_output(name, self._value(source, leftovers))
+            except _FAULTS as error:
+                self._lacks(name, error)
+        return traces, plain
 
-    def _is_yet_to_come(self, name: str, error: RunError) -> bool:
-        """A reader's missing file may be a summary, which is needed only once the run has been stopped."""
-        return isinstance(error.__cause__, FileNotFoundError) and name not in self._before
+    def _value(self, source: Source, leftovers: Leftovers) -> Any:
+        leftovers.check([source.file])
+        earlier = leftovers.logs.get(source.file, 0)
 
-    def values(self, traces: Mapping[str, Trace]) -> dict[str, dict[str, Any]]:
-        """Return the outputs that are not among the traces."""
-        values = {}
-        for name, source in self._sources.items():
-            if source.reader is not None and name not in traces:
-                found = self._call(name, source)
-                values[name] = found.get(name, found) if isinstance(found, Mapping) else found
-            elif name not in traces:
-                with self._naming([name], self._folder / source.file):
-                    values[name] = source.read(self._folder)
-        return plain_outputs(values) if values else {}
+        def text_of(path: str) -> str:
+            content = read_bytes(path)[earlier:]
+            if source.file not in self._encodings:
+                self._encodings[source.file] = encoding_of(content, path)
+            return decoded(content, self._encodings[source.file])
 
-    def _from_table(self, key: tuple[str, str], columns: Mapping[str, Any]) -> dict[str, Trace]:
+        try:
+            return source.read(self._folder.location, text_of)
+        except RunError as error:
+            if earlier:
+                raise RunError(f"{error} What it printed before its last restart is stale.") from error
+            raise
+
+    def _within(self, paths: Iterable[str]) -> list[str]:
+        inside = f"{self._folder.location}/"
+        return [path.removeprefix(inside) for path in paths if path.startswith(inside)]
+
+    def _finished(self, names: list[str], follower: Follower, killed: bool) -> dict[str, Trace]:
+        try:
+            if is_text(follower.path):
+                follower.update(final=True)
+                return self._from_table(names, follower.text.finish(may_be_cut=True, is_cut=killed).columns)
+            return self._from_table(names, read_table(follower.path, follower.choose).columns)
+        except _FAULTS as error:
+            if len(names) == 1:
+                self._lacks(names[0], error)
+                return {}
+        alone = (self._finished([name], self._follower([name]), killed) for name in names)
+        return {name: trace for each in alone for name, trace in each.items()}
+
+    def cut_unended_lines(self) -> None:
+        """Take the line that a kill left unended out of each trace's file, or a restart would write on it."""
+        for follower in self._followers.values():
+            if is_text(follower.path) and follower.path.is_file():
+                _cut_unended_line(follower.path)
+
+    def _from_table(self, names: list[str], columns: Mapping[str, Any]) -> dict[str, Trace]:
         return {
-            name: self._continued(name, columns[column], columns.get(TIME))
-            for name, column in self._tables[key].items()
+            name: self._continued(name, columns[str(self._sources[name].column)], columns.get(TIME))
+            for name in names
         }
 
     def _continued(self, name: str, values: object, clock: object) -> Trace:
@@ -132,28 +184,37 @@ class Harvest:
 
     def _call(self, name: str, source: Source) -> Any:
         try:
-            return source.reader(self._folder)  # type: ignore[misc]
+            return source.reader(self._folder.path)  # type: ignore[misc]
         except Exception as error:
             raise RunError(f'the reader of "{name}" raised {summary(error)}.') from error
 
-    @contextmanager
-    def _naming(self, names: Any, needed: Path | None = None) -> Iterator[None]:
-        """Turn a fault in a file into a failed run, and say which setting it concerns."""
-        hint = f"See outputs.{next(iter(names))} in the study."
-        if needed is not None and not needed.is_file():
+    def _lacks(self, name: str, error: Exception) -> None:
+        self.missing[name] = self._reason(name, error)
+        if isinstance(error, BlewUp):
+            self.blew_up = self.missing[name]
+
+    def _reason(self, name: str, error: Exception) -> str:
+        """Say what is wrong with an output, and which setting it concerns."""
+        source, folder = self._sources[name], self._folder.path
+        if source.reader is None and not (folder / source.file).is_file():
             written = sorted(
-                path.name
-                for path in self._folder.iterdir()
-                if not path.is_symlink() and path.name != "_fewruns"
+                path.name for path in folder.iterdir() if not path.is_symlink() and path.name != OWN
             )
-            raise RunError(
-                f"it wrote no {needed.relative_to(self._folder)}; "
-                f"its folder holds {', '.join(written[:12])}. {hint}"
-            )
-        try:
-            yield
-        except (InputError, RunError) as error:
-            raise RunError(f"{error} {hint}") from error
+            error = RunError(f"it wrote no {source.file}; its folder holds {', '.join(written[:12])}.")
+        return str(error) if isinstance(error, BlewUp) else f"{error} See outputs.{name} in the study."
+
+
+def _so_far(follower: Follower) -> Mapping[str, Any]:
+    """Return the columns of a file that is being written, or none."""
+    if not follower.path.is_file():
+        return {}
+    if is_text(follower.path):
+        follower.update()
+        return follower.text.so_far().columns
+    try:
+        return read_table(follower.path, follower.choose).columns
+    except InputError:  # a binary file is seldom whole while it is written
+        return {}
 
 
 def _as_series(name: str, result: Any) -> tuple[Any, Any] | None:
@@ -169,7 +230,6 @@ def _as_series(name: str, result: Any) -> tuple[Any, Any] | None:
 
 
 def _cut_unended_line(path: Path) -> None:
-    """Remove it from the file too, or a restart would write on in the middle of a row."""
     with path.open("r+b") as file:
         start = file.seek(max(file.seek(0, os.SEEK_END) - (1 << 16), 0))
         tail = file.read()

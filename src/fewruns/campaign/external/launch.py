@@ -8,21 +8,26 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import json
 import os
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import psutil
 
+from fewruns.campaign import migration
+from fewruns.campaign.digests import stamp
 from fewruns.campaign.lease import SILENCE, identify, is_local, is_running
-from fewruns.campaign.record import OWN, STDERR, STDOUT, RunFolder
-from fewruns.files import write_json
+from fewruns.campaign.record import LOGS, OWN, STDERR, STDOUT, RunFolder
+from fewruns.errors import RunError
+from fewruns.files import Damaged, read_json, write_json
 
+_STATE = {"pid": int, "mark": str, "at": float, "serial": int, "fingerprint": str, "restarted": bool}
 _MARK = "FEWRUNS_LAUNCH"  # in the environment of all descendants, also those that leave the process group
 # The status overwrites a file that exists, which works on a full disk.
 _WRAPPER = f"""read -r go || exit
@@ -32,6 +37,38 @@ trap signalled=1 HUP INT QUIT TERM USR1 USR2 XCPU
 echo $? $signalled 1<>{OWN}/exit"""
 # Behind a launcher, which may wait long for its nodes, this shows when the program itself starts.
 _ANNOUNCE = ["/bin/sh", "-c", f': >{OWN}/started; exec "$@"', "sh"]
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    """What earlier launches left: the `files` that the last did not touch, and the bytes in the `logs`.
+
+    The `given` files were there before the first.
+    """
+
+    files: Collection[str] = ()
+    logs: Mapping[str, int] = field(default_factory=dict)
+    given: Collection[str] = ()
+
+    def check(self, files: Sequence[str]) -> None:
+        """Refuse an output that comes from these files, if the last launch has written none of them."""
+        own = [file for file in files if file not in self.given] if self.files else []
+        if own and all(file in self.files for file in own):
+            raise RunError(f"its last restart did not write {own[0]}, so what that holds is stale.")
+
+
+NO_LEFTOVERS = Leftovers()
+
+
+def stamps_in(folder: RunFolder) -> dict[str, list[int]]:
+    """Return the size and time of change of each file that a run has of its own."""
+    stamps = {}
+    for place, folders, files in os.walk(folder.location):
+        folders[:] = [name for name in folders if name != OWN]
+        for path in (f"{place}/{name}" for name in files):
+            with contextlib.suppress(OSError):  # it is gone again, or is a link to nothing
+                stamps[path[len(folder.location) + 1 :]] = list(stamp(Path(path)))
+    return stamps
 
 
 class Launch:
@@ -90,9 +127,31 @@ class Launch:
     def find(cls, folder: RunFolder) -> Launch | None:
         """Return the latest launch in a folder, running or not."""
         try:
-            return cls(folder, json.loads((folder.own / "launch.json").read_bytes()))
-        except (FileNotFoundError, ValueError):
+            return cls(folder, read_json(folder.own / "launch.json", _STATE))
+        except (FileNotFoundError, Damaged):
             return None
+
+    def leftovers(self) -> Leftovers:
+        """Return what an ended restart did not write. A copy of the folder may not keep its files' times."""
+        state = self.state
+        if not state["restarted"]:
+            return NO_LEFTOVERS
+        if "untouched" in state:
+            untouched = state["untouched"]
+        elif "before" in state:
+            now = stamps_in(self._folder)
+            untouched = [file for file, then in state["before"].items() if now.get(file) == then]
+        else:
+            untouched = migration.untouched_files(state, self._folder.own, stamps_in(self._folder))
+        logs = {file: state["before"][file][0] for file in LOGS if file in state.get("before", ())}
+        return Leftovers(set(untouched), logs, set(state.get("given", ())))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it came to its own good end, or was stopped by us in good order."""
+        return self.state.get("asked") in ("stop", "stall") or (
+            not self.state.get("asked") and self.exit_status() == (0, False)
+        )
 
     def note(self, **notes: Any) -> None:
         """Keep facts for a later driver."""
@@ -129,8 +188,11 @@ class Launch:
 
     def exit_status(self) -> tuple[int, bool] | None:
         """Return the exit status and whether a signal came; None if the wrapper was killed or still runs."""
-        words = (self._folder.own / "exit").read_text().split()
-        return (int(words[0]), words[1] == "1") if len(words) == 2 else None
+        try:
+            code, signalled = (self._folder.own / "exit").read_text().split()
+            return int(code), signalled == "1"
+        except (FileNotFoundError, ValueError):
+            return None
 
     def wait(self, seconds: float) -> bool:
         """Wait a while, and say whether the program and all that it started have ended."""

@@ -12,17 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from fewruns.arrays import check_count
-from fewruns.campaign.digests import digest, file_digest
+from fewruns.campaign.digests import RESTART, digest, file_digest
 from fewruns.campaign.durations import seconds
 from fewruns.campaign.external.command import Command
 from fewruns.campaign.external.deck import Deck
+from fewruns.campaign.external.reading import Reading
 from fewruns.campaign.external.run import ProgramRun, Settings
-from fewruns.campaign.external.sources import Source
+from fewruns.campaign.external.sources import Source, source_of
 from fewruns.campaign.external.templates import Text
 from fewruns.campaign.model import Job, Outcome
-from fewruns.campaign.python.identity import code_identity
+from fewruns.campaign.record import Record, RunFolder
 from fewruns.errors import InputError, check_choice, did_you_mean, listing
 from fewruns.inputs.joint import Inputs
+from fewruns.traces.timeline import Trace
 
 Paths = Sequence[str | os.PathLike[str]]
 
@@ -68,7 +70,11 @@ class Program:
                 'a program needs outputs that say where its results are, such as y = { file = "out.json", '
                 'key = "y" }.'
             )
-        sources = {name: _source(name, given) for name, given in outputs.items()}
+        sources = {name: source_of(name, given) for name, given in outputs.items()}
+        self.formulas = {name: each.formula for name, each in sources.items() if each.formula is not None}
+        sources = {name: each for name, each in sources.items() if name not in self.formulas}
+        if not sources:
+            raise InputError("all outputs are formulas, so nothing would be read from the program.")
         self._directory = Path(directory).resolve()
         signal_name = stop_signal.upper().removeprefix("SIG")
         check_choice(
@@ -81,25 +87,23 @@ class Program:
         self.traces = any(s.time is not None for s in sources.values()) or (
             None if any(s.reader for s in sources.values()) else False
         )
+        files_read = {source.file for source in sources.values()}
+        deck = Deck(
+            self._directory, _listed(templates), _listed(namelists), _listed(files), writer, files_read
+        )
+        variables = {
+            key: Text(str(value), f"environment.{key}") for key, value in (environment or {}).items()
+        }
         self._settings = Settings(
-            deck=Deck(
-                self._directory,
-                _listed(templates),
-                _listed(namelists),
-                _listed(files),
-                writer,
-                {s.file for s in sources.values()},
-            ),
+            deck=deck,
             command=Command(command, "command"),
             restart=None if restart is None else Command(restart, "restart"),
             launcher=[
                 os.path.expandvars(word)
                 for word in (shlex.split(launcher) if isinstance(launcher, str) else launcher or ())
             ],
-            environment={
-                key: Text(str(value), f"environment.{key}") for key, value in (environment or {}).items()
-            },
-            sources=sources,
+            environment=variables,
+            reading=Reading(sources),
             timeout=None if timeout is None else seconds("timeout", timeout),
             live=live and self.traces is not False,
             stop_file=stop_file,
@@ -146,7 +150,7 @@ class Program:
     def _check_can_start(self, command: Command) -> None:
         deck, program = self._settings.deck, command.program
         given = {*deck.links, *deck.filled}
-        outputs = {source.file for source in self._settings.sources.values()}
+        outputs = {source.file for source in self._settings.reading.sources.values()}
         for word in command.words:
             name = os.path.normpath(word)
             is_code = (word == program and "/" in word) or name.lower().endswith(_SCRIPTS)
@@ -181,22 +185,30 @@ class Program:
             if path.is_absolute() and is_code and path.is_file():
                 parts[f"the file {path}"] = file_digest(path)
         if settings.restart:
-            parts["the restart command"] = digest(settings.restart.words)
-        for name, source in settings.sources.items():
-            parts |= (
-                code_identity(source.reader, f"outputs.{name}")
-                if source.reader
-                else {f"outputs.{name}": digest({k: v for k, v in vars(source).items() if v is not None})}
-            )
+            parts[RESTART] = digest(settings.restart.words)
         return parts
+
+    @property
+    def read_by(self) -> Mapping[str, str]:
+        return self._settings.reading.digests
+
+    def digest_of(self, place: str) -> str:
+        return usage.digest_of(place) if (usage := self._settings.deck.usage) else ""
+
+    def reread(self, folder: RunFolder, record: Record, kept: dict[str, Any]) -> Record:
+        if record.ending == "failed":
+            return self._settings.reading.revived(folder, record, self._settings.fingerprint)
+        return self._settings.reading.reread(folder, record, kept)
+
+    def read_traces(self, folder: RunFolder, record: Record) -> dict[str, Trace]:
+        return self._settings.reading.traces(folder, record)
 
     def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:
         settings = self._settings
-        with tempfile.TemporaryDirectory() as folder:
-            settings.deck.write(Path(folder), arguments, seed)
-            written = [
-                path for path in sorted(Path(folder).rglob("*")) if path.is_file() and not path.is_symlink()
-            ]
+        with tempfile.TemporaryDirectory() as results:
+            (folder := Path(results, "runs", "0001")).mkdir(parents=True)
+            settings.deck.write(folder, arguments, seed)
+            written = [path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink()]
             files = {
                 str(path.relative_to(folder)): path.read_bytes()[:_LONGEST_PREVIEW].decode(errors="replace")
                 for path in written
@@ -209,14 +221,3 @@ class Program:
 
 def _listed(paths: Any) -> Any:
     return [paths] if isinstance(paths, str | os.PathLike) else paths
-
-
-def _source(name: str, given: Source | Mapping[str, Any]) -> Source:
-    try:
-        if isinstance(given, Source):
-            return given
-        for key in given:
-            check_choice("a key", key, Source.__dataclass_fields__)
-        return Source(**given)
-    except InputError as error:
-        raise InputError(f"outputs.{name}: {error}") from error

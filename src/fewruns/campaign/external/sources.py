@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,12 +14,13 @@ import numpy as np
 
 from fewruns.campaign.outputs import Output
 from fewruns.campaign.record import STDOUT
-from fewruns.errors import InputError, RunError, did_you_mean, listing
+from fewruns.errors import InputError, RunError, check_choice, did_you_mean, listing
 from fewruns.tables.cells import number
 from fewruns.tables.follower import read_text
 from fewruns.tables.header import Header
 from fewruns.tables.reading import is_text, named, read_table
 
+_WAYS = ("column", "key", "pattern", "reader", "formula")
 _FORTRAN_IN_JSON = re.compile(r'("(?:\\.|[^"\\])*")|([-+]?[\d.][\w.+-]*)')
 
 
@@ -33,6 +35,8 @@ class Source:
 
     Or a `reader` takes the run's folder and returns a number, a vector, an `Output`, or a trace as
     `{"time": …, "values": …}`. It is called while the program runs too.
+
+    Or a `formula`, such as "Cl / Cd", computes the output from the others and the inputs.
     """
 
     file: str = STDOUT
@@ -44,6 +48,7 @@ class Source:
     sem: str | None = None
     gradient: str | Mapping[str, str] | None = None
     reader: Callable[..., Any] | None = None
+    formula: str | None = None
 
     def __post_init__(self) -> None:
         path = PurePath(STDOUT if self.file in ("stdout", "-") else self.file)
@@ -52,7 +57,8 @@ class Source:
             raise InputError(
                 f"file is {self.file}, but must lie in the run's own folder, or runs would read each other's."
             )
-        ways = [name for name in ("column", "key", "pattern", "reader") if getattr(self, name) is not None]
+        ways = [name for name in _WAYS if getattr(self, name) is not None]
+        ways += ["file"] if self.formula is not None and self.file != STDOUT else []
         if len(ways) > 1:
             raise InputError(f"give only one of {listing(ways)}.")
         if (self.time is not None or self.row is not None) and (
@@ -67,32 +73,58 @@ class Source:
         except re.error as error:
             raise InputError(f"the pattern {self.pattern} cannot be used: {error}.") from error
 
-    def read(self, folder: Path) -> Output:
-        """Read a number or a vector."""
-        path = folder / self.file
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keys that are set."""
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+    def read(self, folder: str | Path, text_of: Callable[[str], str] | None = None) -> Output:
+        """Read a number or a vector. `text_of` takes the place of reading a whole text file."""
+        path = f"{folder}/{self.file}"
+        text_of = text_of or (lambda path: read_text(Path(path)))
         if self.pattern is not None:
-            matches = re.findall(self.pattern, read_text(path), re.MULTILINE)
+            matches = re.findall(self.pattern, text_of(path), re.MULTILINE)
             if not matches:
                 raise RunError(f"nothing in {path} matches the pattern {self.pattern}")
             return Output(_numbers(matches[-1], path))
         if self.column is None and self.key is None:
-            return Output(_whole(path))
-        get = _keys(path) if self.key is not None and is_text(path) else lambda name: self._column(path, name)
-        gradient = (
+            return Output(_whole(path, text_of(path) if _is_text(self.file) else None))
+        in_text = self.key is not None and _is_text(self.file)
+        get = _keys(path, text_of(path)) if in_text else lambda name: self._column(path, name)
+        gradient = self.gradient and (
             {name: get(key) for name, key in self.gradient.items()}
             if isinstance(self.gradient, Mapping)
-            else self.gradient and get(self.gradient)
+            else get(self.gradient)
         )
         return Output(get(str(self.key or self.column)), sem=self.sem and get(self.sem), gradient=gradient)  # type: ignore[arg-type]
 
-    def _column(self, path: Path, name: str) -> Any:
+    def _column(self, path: str, name: str) -> Any:
         values = read_table(path, named([name])).columns[name]
         if self.row is not None and not -len(values) <= self.row < len(values):
             raise RunError(f"{path} has {len(values)} rows, so none is row {self.row}.")
         return np.squeeze(values) if self.row is None else values[self.row]
 
 
-def _numbers(text: str, path: Path) -> Any:
+def source_of(name: str, given: Source | Mapping[str, Any]) -> Source:
+    """Return an output's source, which may be given by its keywords."""
+    try:
+        if isinstance(given, Source):
+            return given
+        if not isinstance(given, Mapping):
+            raise InputError(f'it is {given!r:.60}, but must be a table such as {{ formula = "Cl / Cd" }}.')
+        for key in given:
+            check_choice("a key", key, Source.__dataclass_fields__)
+        return Source(**given)
+    except InputError as error:
+        raise InputError(f"outputs.{name}: {error}") from error
+
+
+@cache
+def _is_text(file: str) -> bool:
+    return is_text(PurePath(file))
+
+
+def _numbers(text: str, path: str) -> Any:
     values = [
         number(cell) for cell in re.split(r"[\s;]+|,\s+|,(?=.*\.)", text.strip().strip("[](),").strip())
     ]
@@ -101,8 +133,8 @@ def _numbers(text: str, path: Path) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _whole(path: Path) -> Any:
-    if is_text(path) and "\n" not in (text := read_text(path).strip()):
+def _whole(path: str, text: str | None) -> Any:
+    if text is not None and "\n" not in (text := text.strip()):
         if not text:
             raise RunError(f"{path} is empty.")
         return _numbers(text, path)
@@ -115,22 +147,29 @@ def _whole(path: Path) -> Any:
     return np.squeeze(read_table(path, only).columns[""])
 
 
-def _keys(path: Path) -> Callable[[str], Any]:
+def _keys(path: str, text: str) -> Callable[[str], Any]:
     """Return a look-up in a JSON file, in the last JSON line of a log, or in lines like `key = 1.5`."""
-    text = read_text(path).strip()
-    objects = [text] if text.startswith("{") or path.suffix == ".json" else []
-    objects += re.findall(r"^\{.*\}[ \t]*$", text, re.MULTILINE)[::-1][:1]
-    fault = None
-    for candidate in objects:
+    text, fault = text.strip(), None
+    is_json = text.startswith("{") or path.endswith(".json")
+    for candidate in _objects(text, is_json):
         try:
-            content = json.loads(_FORTRAN_IN_JSON.sub(_as_json, candidate))
+            content = json.loads(candidate)
         except ValueError as error:
             fault = error
         else:
             return lambda key: _descend(content, key, path)
-    if fault and (text.startswith("{") or path.suffix == ".json"):
+    if is_json:
         raise RunError(f"{path} is not whole JSON ({fault}).")
     return lambda key: _assignment(text, key, path)
+
+
+def _objects(text: str, is_json: bool) -> Iterator[str]:
+    """Yield what may be JSON: the text, and its last line in braces, also with Fortran's numbers mended."""
+    if is_json:
+        yield text
+        yield _FORTRAN_IN_JSON.sub(_as_json, text)
+    for line in re.findall(r"(?m)^\{.*\}[ \t]*$", text)[-1:] if "{" in text else ():
+        yield _FORTRAN_IN_JSON.sub(_as_json, line)
 
 
 def _as_json(match: re.Match[str]) -> str:
@@ -138,7 +177,7 @@ def _as_json(match: re.Match[str]) -> str:
     return match[0] if value is None else json.dumps(value)
 
 
-def _descend(content: Any, key: str, path: Path) -> Any:
+def _descend(content: Any, key: str, path: str) -> Any:
     for part in [key] if isinstance(content, dict) and key in content else key.split("."):
         if (
             isinstance(content, list)
@@ -157,7 +196,7 @@ def _descend(content: Any, key: str, path: Path) -> Any:
     return _numbers(content, path) if isinstance(content, str) else content
 
 
-def _assignment(text: str, key: str, path: Path) -> Any:
+def _assignment(text: str, key: str, path: str) -> Any:
     matches = re.findall(rf"(?<![\w.]){re.escape(key)}[ \t]*[=:][ \t]*(.*)", text) or re.findall(
         rf"(?m)^[ \t]*{re.escape(key)}[ \t]+(.*)", text
     )

@@ -7,18 +7,29 @@ import math
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 from fewruns.arrays import check_count
-from fewruns.campaign.model import WORTH_KEEPING, CannotResume, Job, Outcome, length_of, stopped_as
+from fewruns.campaign.model import (
+    WORTH_KEEPING,
+    CannotResume,
+    Job,
+    Outcome,
+    began_anew,
+    length_of,
+    stopped_as,
+)
 from fewruns.campaign.outputs import describe_point, plain_outputs
-from fewruns.campaign.python.identity import code_identity
 from fewruns.campaign.python.reference import Reference, resolve, summary
 from fewruns.campaign.python.samples import Samples
 from fewruns.campaign.python.signature import Signature
-from fewruns.campaign.record import LOGS, OWN, STDERR
+from fewruns.campaign.python.usage import Usage, Used
+from fewruns.campaign.record import LOGS, OWN, STDERR, Record, RunFolder
 from fewruns.errors import InputError, RunError
 from fewruns.inputs.joint import Inputs
+from fewruns.traces.timeline import Trace
 
 NEEDS_CAP = (
     "a study of traces needs a cap on each run, in case one never converges. "
@@ -49,6 +60,8 @@ class PythonModel:
         self._signature = Signature(function)
         self.seeded = "seed" in self._signature.names
         self.outputs = None
+        self.read_by: dict[str, str] = {}
+        self._usage: Usage | None = None  # only a results folder asks what the model is
         self._has_folder = "folder" in self._signature.names
         target = resolve(function)
         module = getattr(target, "__module__", None)
@@ -66,7 +79,17 @@ class PythonModel:
         return [name for name in names if self._signature.takes_any or name in self._signature.names]
 
     def identity(self) -> dict[str, str]:
-        return code_identity(self.function, "the function")
+        self._usage = Usage(self.function)
+        return self._usage.code.identity("the function")
+
+    def digest_of(self, place: str) -> str:
+        return self._usage.digest_of(place) if self._usage else ""
+
+    def reread(self, folder: RunFolder, record: Record, kept: dict[str, Any]) -> Record:
+        return record
+
+    def read_traces(self, folder: RunFolder, record: Record) -> dict[str, Trace]:
+        return folder.read_traces(record.estimates)
 
     def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:
         return (
@@ -77,20 +100,25 @@ class PythonModel:
     def execute(self, job: Job, *, afresh: bool) -> Outcome:
         folder = job.folder
         journal = folder.own / "journal.jsonl"
+        afresh = afresh or job.foreign
         goes_on = not afresh and job.record.ending != "failed"
         samples = Samples(journal, 0 if self._has_folder else WORTH_KEEPING if self.seeded else math.inf)
         if goes_on and (self._has_folder or journal.exists()):
             samples.restore()
             if samples.rows > 1 and not self._has_folder:
-                return Outcome(
-                    "interrupted", traces=(traces := samples.traces()), simulated_time=length_of(traces)
-                )
+                used = Used(self._usage.digests() if self._usage else {})
+                traces = samples.traces()
+                return Outcome("interrupted", traces=traces, simulated_time=length_of(traces), used=used)
         elif job.record.serial or afresh:
             folder.start_afresh(keep_logs=True)
         resumed = samples.rows > 0 or (goes_on and self._has_folder and self._left_files(job))
         resolve(self.function)
         try:
-            return self._run(job, samples)
+            with self._usage.watching(folder.path.parents[1]) if self._usage else nullcontext(Used()) as used:
+                outcome = self._run(job, samples)
+            anew = job.record.ending == "interrupted" and job.record.simulated_time and not resumed
+            remark = began_anew("it was interrupted, and keeps no checkpoint.") if anew else ""
+            return replace(outcome, used=used, reason=remark)
         except CannotResume:
             raise
         except (_ModelError, RunError) as error:
@@ -122,7 +150,7 @@ class PythonModel:
             _guarded(getattr(result, "close", lambda: None))
         resumable = outcome.ending != "ended" and self._has_folder and self._left_files(job)
         if outcome.ending == "interrupted" and not (resumable or samples.journalled):
-            return Outcome("interrupted")
+            return Outcome("interrupted", simulated_time=samples.length)
         return Outcome(outcome.ending, outcome.outputs, outcome.traces, samples.length, resumable)
 
     def _follow(self, generator: Iterator[Any], job: Job, samples: Samples) -> Outcome:

@@ -7,16 +7,21 @@ import sys
 import sysconfig
 import traceback
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from fewruns.campaign.digests import Unchanged, digest
+from fewruns.campaign.digests import Unchanged, digest, stamp
+from fewruns.campaign.python.watch import Watch
 from fewruns.errors import InputError, did_you_mean
 
 _LIBRARIES = ("<frozen", sysconfig.get_path("stdlib"), str(Path(__file__).parents[2]))
+
+# For each module that a reference has imported, the files that it read meanwhile, with their stamps.
+READ_ON_IMPORT: dict[str, dict[Path, tuple[int, int]]] = {}
 
 
 class Reference:
@@ -64,19 +69,32 @@ class Reference:
 
     def _import(self) -> types.ModuleType:
         if self._file is None:
-            return importlib.import_module(self._module)
+            with nullcontext() if self._module in sys.modules else _noting_data(self._module):
+                return importlib.import_module(self._module)
         # Named by path and content: two studies may each have a model.py, and one may be edited between runs.
         name = f"{self._file.stem}_{digest(self._file, self._unchanged[self._file])}"
-        if name not in sys.modules:
+        data = READ_ON_IMPORT.get(name, {})
+        if name not in sys.modules or any(not path.exists() or stamp(path) != data[path] for path in data):
             self._unchanged.check()
             module = sys.modules[name] = types.ModuleType(name)
             module.__file__ = str(self._file)
             try:
-                exec(compile(self._file.read_bytes(), self._file, "exec", dont_inherit=True), vars(module))
+                with _noting_data(name):
+                    exec(
+                        compile(self._file.read_bytes(), self._file, "exec", dont_inherit=True), vars(module)
+                    )
             except BaseException:
                 del sys.modules[name]
                 raise
         return sys.modules[name]
+
+
+@contextmanager
+def _noting_data(module: str) -> Iterator[None]:
+    with Watch() as watch:
+        yield
+    read = (Path(path) for path in watch.read if is_users_file(path) and not path.endswith((".py", ".pyc")))
+    READ_ON_IMPORT[module] = {path: stamp(path) for path in read if path.is_file()}
 
 
 def resolve(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import time
 from array import array
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from fewruns.arrays import as_floats
+from fewruns.campaign.outputs import BlewUp
 from fewruns.errors import InputError, RunError, listing
-from fewruns.traces.timeline import Trace, clean
+from fewruns.traces.timeline import NotFinite, Trace, clean
 
 _MOST_ROWS = 100_000_000
 
@@ -29,9 +31,10 @@ class Samples:
 
     def restore(self) -> None:
         """Begin with what an earlier run left in the journal."""
-        for line in self._journal.read_text().splitlines() if self._journal.exists() else ():
-            if line.endswith("}"):  # else a kill cut it short
-                self._extend(json.loads(line))
+        for line in self._journal.read_bytes().splitlines() if self._journal.exists() else ():
+            with contextlib.suppress(ValueError):  # a kill cut it short, and its rows are a gap in the trace
+                if isinstance(rows := json.loads(line), dict) and all(map(np.ndim, rows.values())) and rows:
+                    self._extend(rows)
         self._saved = self.rows
 
     @property
@@ -110,7 +113,7 @@ def checked_trace(name: str, values: object, clock: object) -> Trace:
     try:
         return clean(values, clock)
     except InputError as error:
-        raise RunError(f'in "{name}", {error}') from error
+        raise (BlewUp if isinstance(error, NotFinite) else RunError)(f'in "{name}", {error}') from error
 
 
 def _named(yielded: Any) -> Mapping[str, Any]:

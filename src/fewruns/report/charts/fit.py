@@ -99,7 +99,7 @@ def worst_part(choice: Choice) -> Response:
 
 def error_chart(result: Result, output: str) -> Chart:
     """Return the error of fits to the first runs against their cost. A vector's worst point stands for it."""
-    choice, runs = result.choices[output], result.runs.usable
+    choice, runs = result.choices[output], result.runs.having(output)
     if not has_learning_curve(part := worst_part(choice)):
         raise InputError(
             f"{output} has no curve of error against cost: that needs 12 runs, an output that varies, "

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from fewruns.campaign.external.program import Program
-from fewruns.campaign.outputs import describe_point
+from fewruns.campaign.outputs import check_whole
 from fewruns.campaign.runner import Runner
-from fewruns.errors import InputError, RunError, listing
+from fewruns.errors import InputError, listing
 from fewruns.runs import Run
 from fewruns.study.study import Study
 from fewruns.tokamak.components.component import Component, Observation, heat_outputs
@@ -39,7 +39,7 @@ class Simulated(Component):
     ) -> None:
         self._constants = dict(constants or {})
         if isinstance(model, Study):
-            self._runner = model.runner(**options, stop=stop or model.stop)
+            self._runner = model.runner(**options | ({"stop": stop} if stop else {}))
             middle = model.inputs.medians()
             others = {name: middle[name] for name in middle if name not in (*INPUTS, *CPO_INPUTS)}
             self._constants = others | self._constants
@@ -74,8 +74,7 @@ class Simulated(Component):
         self.runs += len(runs)
         self.simulated_time += sum(run.simulated_time for run in runs)
         for run, point in zip(runs, points, strict=True):
-            if run.status == "failed":
-                raise RunError(f"run {run.label} ({describe_point(point)}) failed: {run.reason}")
+            check_whole(run, point)
         return [_observed(tubes[[index]], run) for index, run in enumerate(runs)]
 
     def stored(self, like: Tubes) -> list[Observation]:
@@ -85,7 +84,9 @@ class Simulated(Component):
         wanted = np.hstack(list(self._runner.arguments(first).values()))[fixed]
         tubes = like.elsewhere({name: runs.x[:, runs.names.index(name)] for name in self.inputs})
         return [
-            _observed(tubes[[row]], run) for row, run in enumerate(runs) if (run.x[fixed] == wanted).all()
+            _observed(tubes[[row]], run)
+            for row, run in enumerate(runs)
+            if (run.x[fixed] == wanted).all() and not run.missing
         ]
 
     def _point(self, tubes: Tubes, index: int) -> dict[str, Any]:

@@ -1,0 +1,47 @@
+"""Runs into one table: each output has one shape, and a run that lacks it says why."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewruns.runs import Run
+
+# Codes mark an overflow with the largest number that they have. No sum of squares survives it.
+OVERFLOW = 1e300
+
+
+def agreeing(rows: Sequence[Run]) -> list[Run]:
+    """Return the runs without the outputs that cannot stand beside the others'."""
+    forms = [
+        tuple([(name, getattr(each, "shape", ())) for name, each in run.outputs.items()]) for run in rows
+    ]
+    counts: Counter[tuple[str, tuple[int, ...]]] = Counter()
+    for form, count in Counter(forms).items():
+        counts.update(dict.fromkeys(form, count))
+    # Of two shapes that are as common, the shorter is likelier to have been cut off.
+    usual = dict(sorted(counts, key=lambda each: (counts[each], each[1])))
+    gaps = {form: _gaps(dict(form), usual) for form in set(forms) if form}
+    return [_checked(run, gaps[form]) if form else run for run, form in zip(rows, forms, strict=True)]
+
+
+def _gaps(own: dict[str, tuple[int, ...]], usual: dict[str, tuple[int, ...]]) -> dict[str, str]:
+    def words(name: str, shape: tuple[int, ...]) -> str:
+        return f"{name} ({shape[0]} values)" if shape else name
+
+    return {
+        name: f"it gave {words(name, own[name])}, but most runs give {words(name, shape)}."
+        if name in own
+        else "the model did not give it."
+        for name, shape in usual.items()
+        if own.get(name) != shape
+    }
+
+
+def _checked(run: Run, gaps: dict[str, str]) -> Run:
+    for name, value in run.outputs.items():
+        if (size := abs(value) if isinstance(value, float) else np.abs(value).max()) >= OVERFLOW:
+            return run.failed(f'the output "{name}" reaches {size:.3g}, which is an overflow and no result.')
+    return run.without(gaps | dict(run.missing)) if gaps else run
