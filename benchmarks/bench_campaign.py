@@ -1,9 +1,14 @@
 """Our own time: starting up, supervising runs, stopping them, and resuming."""
 
+import gc
+import json
+import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import harness  # isort: skip
@@ -11,6 +16,8 @@ import numpy as np
 from harness import python, row
 
 import fewruns as fr
+from fewruns.campaign.engines import Compute
+from fewruns.campaign.session import Session
 
 INPUTS = {"a": fr.Uniform(0, 1), "b": fr.Uniform(0, 1)}
 
@@ -101,8 +108,17 @@ def stopping():
     )
 
 
+def released(folder):
+    """Return the environment of a process that runs commit 4cda611, which is unpacked into this folder."""
+    archive = subprocess.run(
+        ["git", "archive", "4cda611", "src"], cwd=harness.ROOT, capture_output=True, check=True
+    )
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return os.environ | {"PYTHONPATH": f"{folder}/src"}
+
+
 def resuming():
-    """for a finished store of 10,000 runs: seconds until it is loaded, and until `fewruns run` has exited"""
+    """`fewruns run` on a finished store of 10,000 runs: seconds, those of version 0.2.0, and their ratio"""
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "model.py").write_text("def model(a, b):\n    return a * b + b\n")
         uniform = '{ dist = "uniform", low = 0, high = 1 }'
@@ -111,12 +127,65 @@ def resuming():
             f'{{ name = "sample", runs = 10000 }}'
         )
         (Path(folder) / "study.toml").write_text(text)
-        fr.read_study(folder).run()
-        row(
-            harness.timed(fr.read_study(folder).status, 3)[1],
-            harness.timed(python("-m", "fewruns", "run", folder), 3)[1],
-        )
+        run = [sys.executable, "-m", "fewruns", "run", folder, "--folder"]
+        calls = [
+            partial(subprocess.run, [*run, f"{folder}/{name}"], env=env, capture_output=True, check=True)
+            for name, env in {"now": None, "then": released(folder)}.items()
+        ]
+        now, then = harness.side_by_side(calls)
+    row(now, then, now / then)
+
+
+WRITER = """
+echo "y = $1"; seq -f 'step %g done' 40; echo "z = $2"
+printf '{"y": %s, "z": %s}' $1 $2 > out.json
+awk -v a=$1 -v b=$2 'BEGIN {
+    print "x,y,z"; for (i = 0; i < 200; i++) print i "," a * i "," b * i
+}' > table.csv
+"""
+BARE = {
+    "a key in JSON": (
+        {"file": "out.json", "key": "z"},
+        lambda run: json.loads((run / "out.json").read_text())["z"],
+    ),
+    "a line of a log": (
+        {"key": "z"},
+        lambda run: float(re.findall(r"z = (\S+)", (run / "stdout.log").read_text())[-1]),
+    ),
+    "a column": (
+        {"file": "table.csv", "column": "z"},
+        lambda run: np.loadtxt(run / "table.csv", delimiter=",", skiprows=1)[:, 2],
+    ),
+}
+
+
+def reading_again():
+    """one more output from 1,000 run folders; milliseconds that it adds; those of a bare loop; their ratio"""
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "writer.sh").write_text(WRITER)
+        results, inputs = Path(folder, "results"), fr.Inputs(INPUTS)
+
+        def program(**more):
+            outputs = {"y": {"key": "y"}, **more}
+            return fr.Program(
+                "sh writer.sh {{ a }} {{ b }}", files=["writer.sh"], outputs=outputs, directory=folder
+            )
+
+        def opened(session):
+            (results / "readings.json").unlink(missing_ok=True)
+            gc.collect()
+            with session.claimed(inputs, rule=None, seed=0):
+                pass
+
+        fr.Study(program(), inputs, method=fr.Sample(1000, surrogate="pce"), folder=results).run()
+        for name, (source, bare) in BARE.items():
+            sessions = [Session(each, results, Compute()) for each in (program(), program(z=source))]
+            loop = lambda: [bare(run) for run in sorted((results / "runs").iterdir())]  # noqa: B023, E731
+            without, with_it, alone = harness.side_by_side(
+                [*(partial(opened, s) for s in sessions), loop], 21
+            )
+            row(name, 1e3 * (with_it - without), 1e3 * alone, (with_it - without) / alone)
 
 
 if __name__ == "__main__":
-    harness.main(start_up, demo, overhead, stopping, resuming)
+    harness.main(start_up, demo, overhead, stopping, resuming, reading_again)

@@ -33,6 +33,11 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(words)
 
 
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as in "1 run" and "1,000 runs"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return a sentence, after a blank, that offers the nearest known name; or nothing."""
     import difflib

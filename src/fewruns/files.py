@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import math
 import os
@@ -12,6 +11,8 @@ from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
 from fewruns.errors import InputError
+
+_PIECE = 1 << 16  # bytes
 
 
 class Damaged(InputError):
@@ -55,8 +56,11 @@ def write_json(path: Path, content: Any, *, durable: bool = True, indent: int | 
 
 def read_bytes(path: str | Path) -> bytes:
     """Return a file's content, in a third of the time that pathlib takes for a small one."""
-    with io.FileIO(path) as file:
-        return file.readall()
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(file, _PIECE), b""))
+    finally:
+        os.close(file)
 
 
 def read_json(

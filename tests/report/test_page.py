@@ -107,6 +107,7 @@ def test_a_report_that_fails_loses_no_result_and_leaves_no_stale_one(tmp_path, m
     study = fr.Study(lambda a, b: a + b, TWO, method=fr.Quadrature(order=1), folder=tmp_path, workers=0)
     assert page_of(study.run())
     monkeypatch.setattr("fewruns.report.page.groups", lambda *_: 1 / 0)
+    study.seed += 1
     result = study.run()
     assert result.stands
     assert "its report could not be written: ZeroDivisionError" in result.warnings[-1]

@@ -10,7 +10,7 @@ import pytest
 from projects import wait_for
 
 import fewruns as fr
-from fewruns.report.documents import result_document
+from fewruns.report.documents import as_json, result_document
 
 TWO = {"a": fr.Uniform(1, 2), "b": fr.Uniform(1, 2)}
 GRID = '[method]\nname = "quadrature"\norder = 1\n[compute]\nworkers = 0\n'
@@ -159,3 +159,20 @@ for more in ([], ["--report"]):
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stderr.split() == ["False", "False", "True", "False"]
     assert "The mean of y is 5 kg" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_result_is_loaded_by_name_and_nothing_is_computed_again(tmp_path, monkeypatch):
+    def model(a, b):
+        return {"Q": a, "Q_sem": 0.01 + 0.01 * a, "R": fr.Output(100 + a * b, sem=0.5), "status": [a, 1]}
+
+    study = fr.Study(model, TWO, method=fr.Sample(8, surrogate="gp"), folder=tmp_path, workers=0)
+    made = study.run()
+    with monkeypatch.context() as patch:
+        for name in ("sensitivity.propagation._statistics", "surrogates.selection.fit_process"):
+            patch.setattr(f"fewruns.{name}", lambda *_, **__: 1 / 0)
+        loaded = [fr.read_result(tmp_path), study.result(), study.run()]
+    saved = json.loads((tmp_path / "result.json").read_text())
+    for result in loaded:
+        assert json.loads(as_json(result_document(result))) == saved
+        assert result.runs.to_frame().equals(made.runs.to_frame())
+    assert loaded[0].statistics["R"].quantile(0.9) == made.statistics["R"].quantile(0.9)

@@ -74,9 +74,9 @@ class Point:
         last = self.replicas[-1].record
         # The paper's second criterion needs the trace itself, so its verdict stands under the same rule.
         met = last.ending == "converged" and last.rule == describe_rule(self._rule)
-        return rule.judge(
-            [self.estimates(each) for each in self.traced], steady=last.estimates if met else ()
-        )
+        judged = self.replicas[-1].stored.estimates.values() if met else ()
+        steady = [name for name, estimate in last.estimates.items() if estimate in judged]
+        return rule.judge([self.estimates(each) for each in self.traced], steady=steady)
 
     def next_step(self, *, seeded: bool, retry: bool) -> Step | None:
         """Return what to do next, or None if the point is done. With `retry`, what went wrong is redone."""

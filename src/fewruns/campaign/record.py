@@ -76,6 +76,7 @@ class RunFolder:
 
     def __init__(self, location: str, *, durable: bool = True) -> None:
         self.location, self.durable = location, durable
+        self.has_lost_traces = False
         self.name = location.rpartition(os.sep)[2]
 
     @cached_property
@@ -128,9 +129,10 @@ class RunFolder:
     def write(self, record: Record) -> None:
         """Write the record, whole or not at all."""
         estimates = {name: plain(vars(estimate)) for name, estimate in record.estimates.items()}
+        content = {key: value for key, value in vars(record).items() if value or key in _RECORD_TYPES}
         write_json(
             self.own / "record.json",
-            {"version": VERSION, **vars(record), "estimates": estimates},
+            {"version": VERSION, **content, "estimates": estimates},
             durable=self.durable,
         )
 
@@ -154,6 +156,7 @@ class RunFolder:
                     for name in dict.fromkeys([*names, *(needed or ())])
                 }
         except (FileNotFoundError, zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+            self.has_lost_traces = True
             raise Damaged(
                 f"{path} is {'damaged' if path.exists() else 'gone'}. Restore it, or delete the folder "
                 f"{self.path} to repeat that run."

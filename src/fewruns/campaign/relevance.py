@@ -12,18 +12,21 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from fewruns.arrays import Array
+from fewruns.errors import counted
 from fewruns.inputs.discrete import Constant
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Run, Runs
 
 _SAME = 1e-11  # runs are told apart by twelve digits
 _REACH = 5.0  # normal scores to which an unbounded input goes; beyond them lies 6e-7 of it
-_MOST_REASONS = 4
+_MOST_VALUES = 3  # of a constant, in a reason
 
 
 def outside(x: Array, inputs: Inputs) -> Array:
     """Flag the points that lie where the inputs do not go."""
     flags = np.zeros(len(x), bool)
+    if not len(x):
+        return flags
     for column, each in zip(x.T[inputs.varying], inputs.marginals, strict=True):
         low, high = np.where(
             np.isfinite(each.support), each.support, each.at_score(np.array([-_REACH, _REACH]))
@@ -39,9 +42,10 @@ def reasons_against(x: Array, inputs: Inputs) -> dict[int, str]:
     for name, each, column in reversed(list(zip(inputs.names, every, x.T, strict=True))):
         if isinstance(each, Constant):
             rows = np.flatnonzero(np.abs(column - each.value) > _SAME * abs(each.value)).tolist()
-            reasons |= {
-                row: f"at {name} = {column[row]:.12g}, which is now {each.value:.12g}" for row in rows
-            }
+            values = np.unique(column[rows])
+            shown = " or ".join(f"{value:.12g}" for value in values[:_MOST_VALUES])
+            then = shown if len(values) <= _MOST_VALUES else "other values"
+            reasons |= dict.fromkeys(rows, f"with {name} at {then}, not {each.value:.12g}")
         elif each.logarithmic:
             reasons |= dict.fromkeys(np.flatnonzero(column <= 0).tolist(), f"where {name} is not positive")
         elif getattr(each, "whole", False):
@@ -71,9 +75,5 @@ def inside(runs: Runs, inputs: Inputs) -> Runs:
 def set_aside_words(set_aside: Mapping[str, str]) -> Iterable[str]:
     """Yield the sentence that says what was set aside, if anything was."""
     if set_aside:
-        counts = Counter(set_aside.values()).most_common()
-        parts = [f"{count} {reason}" for reason, count in counts[:_MOST_REASONS]]
-        if rest := sum(count for _, count in counts[_MOST_REASONS:]):
-            parts.append(f"and {rest} more")
-        runs = "1 run is" if len(set_aside) == 1 else f"{len(set_aside)} runs are"
-        yield f"{runs} set aside: {'; '.join(parts)}. They count again if the inputs return to that."
+        parts = (f"{counted(count, 'run')} {why}" for why, count in Counter(set_aside.values()).most_common())
+        yield f"Set aside: {'; '.join(parts)}. Such runs are kept, and count again if the inputs return."

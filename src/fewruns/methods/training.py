@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewruns.arrays import ONE_DEVIATION, Array
+from fewruns.arrays import Array
 from fewruns.campaign.relevance import inside
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Runs
 from fewruns.surrogates.data import Data, prepare
 from fewruns.surrogates.selection import Choice, choose
+from fewruns.surrogates.validation import Validation
 
 FEWEST_TO_FIT = 3
 _FEWEST_TO_POOL = 6
-_JUDGED = 256  # points at which two fits are compared
+_LEAST_COVERAGE = 0.8  # of 95% intervals on a few runs
 _OWN_SCATTER = 0.2**2  # variance of the log of a short run's own error
 _UNSATURATED = 0.1  # of the output's spread over all runs
 _SHARED = 0.7  # what is left of the ramp-up, in standard errors over the root of n_eff
@@ -87,7 +88,7 @@ def fittable(runs: Runs, fewest: int = FEWEST_TO_FIT) -> list[str]:
 
 
 def fit_output(runs: Runs, output: str, inputs: Inputs, kind: str, why: str = "as asked") -> Choice:
-    """Fit a surrogate of one output. Runs beyond the inputs' range serve only where they lower its error.
+    """Fit a surrogate of one output. Runs beyond the inputs' range serve only if they help predict the rest.
 
     They often do. But the range may have been narrowed to leave out a jump or a pole.
     """
@@ -97,14 +98,16 @@ def fit_output(runs: Runs, output: str, inputs: Inputs, kind: str, why: str = "a
     if len(near) == len(runs) or len(near) < max(FEWEST_TO_FIT, len(inputs.varying) + 2):
         return whole
     alone = choose(*training_data(near, output, inputs), kind, why)
-    return min(whole, alone, key=_absolute_error)
+    (error, coverage), (own_error, _) = (_held_out_at(each, near.y(output)) for each in (whole, alone))
+    return whole if error < own_error and coverage >= _LEAST_COVERAGE else alone
 
 
-def _absolute_error(choice: Choice) -> float:
-    """Return the root of the mean square error over the inputs, as the intervals there give it."""
-    surrogate = choice.surrogate
-    low, high = surrogate.interval(surrogate.inputs.sample(_JUDGED), level=ONE_DEVIATION)
-    return float(np.hypot.reduce((high - low).ravel()))
+def _held_out_at(choice: Choice, y: Array) -> tuple[float, float]:
+    """Return the RMSE and the coverage of a fit's held-out predictions of the runs that gave `y`."""
+    if (scores := choice.validation) is None or not (rows := np.isin(scores.observed, y)).any():
+        return np.inf, 0.0
+    part = Validation(*(each[rows] for each in vars(scores).values()))
+    return float(np.hypot.reduce(part.predicted - part.observed) / np.sqrt(rows.sum())), part.coverage
 
 
 def shared_bias(runs: Runs, output: str) -> Array | float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -59,6 +60,12 @@ def result_document(result: Result) -> dict[str, Any]:
         "setup": {key: getattr(result.setup, key) for key in ("seed", "tolerance", "facts")},
         "labels": vars(result.labels),
     }
+
+
+def mark_of(result: Result) -> str:
+    """Return the line by which a report is known to be of this result."""
+    content = json.dumps(plain([result_document(result), result.setup.file, result.finished]), sort_keys=True)
+    return f'<meta name="result" content="{hashlib.sha256(content.encode()).hexdigest()[:16]}">'
 
 
 def _surrogate(choice: Choice) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from markupsafe import Markup
 from fewruns.errors import InputError, Unfinished, listing
 from fewruns.report import wording
 from fewruns.report.console import printable, rounded, with_error
+from fewruns.report.documents import mark_of
 from fewruns.report.files import GENERATOR, REPORT, write_text
 from fewruns.report.panels import Panel, groups
 from fewruns.report.svg import as_svg
@@ -89,6 +90,7 @@ def _content(result: Result) -> dict[str, Any]:
     doubts = list(dict.fromkeys(wording.doubts(result)))
     return {
         "result": result,
+        "mark": Markup(mark_of(result)),
         "title": listing(outputs[:3]) + (f" and {len(outputs) - 3} more" if len(outputs) > 3 else ""),
         "answers": [wording.answer(result, name) for name in answered],
         "overview": _overview(result) if many else None,

@@ -8,6 +8,7 @@ import numpy as np
 
 from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.relevance import set_aside_words
+from fewruns.errors import counted, listing
 from fewruns.methods.method import Cost
 from fewruns.result import Result, Setup
 from fewruns.runs import Runs
@@ -57,13 +58,16 @@ def ledger_notes(ledger: Ledger, unused: int, covered: int) -> Iterator[str]:
     """Say what became of the runs that were made for another study in this folder."""
     if ledger.store.fault:
         yield f"{ledger.store.fault} The runs' own records have taken its place."
+    if faults := [each.folder.name for each in ledger.store.replicas if each.folder.has_lost_traces]:
+        yield f"traces.npz is damaged or gone in the runs {listing(faults)}, so their own files were read."
     if unused > 0:
-        yield f"{unused} stored runs are not used, since the method needs a design of its own."
+        yield f"The method needs a design of its own, so it leaves out {counted(unused, 'stored run')}."
     elif earlier := len(ledger.earlier_bearing()):
-        yield (
-            f"{earlier} runs were chosen for other distributions. They help the fit"
-            + (f", and stand in for {covered} runs of the budget." if covered else ", and use up no budget.")
-        )
+        yield f"The fit also has {counted(earlier, 'run')} for other distributions. {_credit(covered)}"
+
+
+def _credit(covered: int) -> str:
+    return f"Such runs use up {counted(covered, 'run') if covered else 'none'} of the budget."
 
 
 def cost_words(ledger: Ledger, cost: Cost) -> Iterator[str]:
@@ -73,15 +77,17 @@ def cost_words(ledger: Ledger, cost: Cost) -> Iterator[str]:
         yield f"A run would be refused: {refusal}"
     if not ledger.store.points:
         return
-    yield f"The results folder holds {len(runs.usable)} runs that count."
+    earlier = len(ledger.earlier_bearing())
+    yield (
+        f"The results folder holds {counted(len(runs.usable), 'run')} for this study"
+        + (f", {earlier} of them for other distributions. {_credit(cost.covered)}" if earlier else ".")
+    )
     yield from set_aside_words(set_aside)
-    if cost.covered:
-        yield f"Those that were chosen for other distributions stand in for {cost.covered} of the budget."
     yield from missing_words(runs)
-    limits = [] if cost.new_runs is None else [f"{cost.new_runs:,} new runs"]
+    limits = [] if cost.new_runs is None else [counted(cost.new_runs, "new run")]
     limits += [] if cost.simulated_time is None else [f"a simulated time of {cost.simulated_time:.6g}"]
     new = f"at most {' or '.join(limits)}" if limits else "as many new runs as the tolerance needs"
     yield (
         f"Running it takes {'no new run' if cost.new_runs == 0 else new}"
-        + (f", and carries on with {cost.continued} stored ones." if cost.continued else ".")
+        + (f", and carries on with {counted(cost.continued, 'stored run')}." if cost.continued else ".")
     )

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from fewruns.campaign.points import Point
 from fewruns.campaign.store import Store, key_of
 from fewruns.errors import Unfinished
+from fewruns.report.documents import mark_of
+from fewruns.report.files import REPORT
 from fewruns.result import Result, RunTrace
 from fewruns.runs import Run, Runs
 from fewruns.traces.stop import StopRule
@@ -31,12 +34,18 @@ def with_traces(result: Result, store: Store, rule: StopRule | None) -> Result:
 
 
 def with_report(result: Result) -> Result:
-    """Write report.html into the result's folder."""
+    """Write report.html into the result's folder, unless the one there is of this very result."""
 
     def write() -> Result:
-        from fewruns.report.page import write_report
+        report = Path(result.folder or ".", REPORT)
+        if (
+            not report.is_file()
+            or mark_of(result).encode() not in (page := report.read_bytes())
+            or b"</html>" not in page
+        ):
+            from fewruns.report.page import write_report
 
-        write_report(result)
+            write_report(result)
         return result
 
     return _or_warning(write, result, "The result is saved, but its report could not be written")

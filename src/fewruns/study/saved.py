@@ -35,6 +35,7 @@ from fewruns.sensitivity.screening import Reduction, Screening
 from fewruns.study.reporting import with_traces
 from fewruns.surrogates.loading import load
 from fewruns.surrogates.selection import Choice, restored_choice
+from fewruns.surrogates.surrogate import Surrogate
 from fewruns.surrogates.validation import Validation
 from fewruns.traces.stop import StopRule
 
@@ -132,7 +133,7 @@ def _restored(folder: Path, content: Mapping[str, Any]) -> Result:
     for index, output in enumerate(header["names"]):
         if saved := content["surrogates"].get(output):
             scores = Validation(*arrays[f"{index}.held_out"]) if f"{index}.held_out" in arrays else None
-            choices[output] = restored_choice(load(folder / saved["path"]), saved["reason"], lambda _: scores)  # noqa: B023
+            choices[output] = restored_choice(_surrogate(folder, saved), saved["reason"], lambda _: scores)  # noqa: B023
         if saved := content["reductions"].get(output):
             reductions[output] = Reduction.from_dict(
                 saved, arrays[f"{index}.reduced"], arrays[f"{index}.full"]
@@ -145,6 +146,14 @@ def _restored(folder: Path, content: Mapping[str, Any]) -> Result:
     if runs.counts != content["runs"]:
         raise ValueError(f"{ARRAYS} has other runs than {RESULT}")
     return replace(_result(folder, content, inputs, runs, choices, reductions), traces=traces)
+
+
+def _surrogate(folder: Path, saved: Mapping[str, Any]) -> Surrogate:
+    """Load a surrogate, with the error that the result states."""
+    surrogate = load(folder / saved["path"])
+    for part, error in zip(surrogate.parts, np.ravel(saved["error"]).tolist(), strict=True):
+        part.relative_error = error
+    return surrogate
 
 
 def _rows(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> list[Run]:
@@ -203,7 +212,7 @@ def _of_version_1(folder: Path, content: Mapping[str, Any], rule: StopRule | Non
     ]
     runs = Runs(inputs.names, [replace(run, estimates=own.estimates, bias=own.bias) for run, own in pairs])
     choices = {
-        name: restored_choice(load(folder / each["path"]), each["reason"])
+        name: restored_choice(_surrogate(folder, each), each["reason"])
         for name, each in content["surrogates"].items()
     }
     reductions = {}

@@ -183,7 +183,7 @@ class Response(Surrogate):
     def bulk_error(self) -> float:
         """The `relative_error` but for the `shortfall`."""
 
-    @property
+    @cached_property
     def relative_error(self) -> float:
         """See `Surrogate.error`."""
         bulk = self.bulk_error

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|NUM!|VALUE!|REF!|NULL!|NAME\?)")
 _MISSING = re.compile(rf"|-|n/?a|null|none|-?nan(\(\w*\))?|\*+|{SPREADSHEET_ERROR.pattern}", re.IGNORECASE)
+_BARE = re.compile(r"-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?")
 _FORTRAN = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[dq]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})", re.IGNORECASE)
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\u00a0": None, "\u202f": None, "\u2019": None, "'": None})
 _GROUPED = {
@@ -30,6 +31,8 @@ def unguarded(cell: str) -> str:
 
 def number(cell: str, decimal: str = ".") -> float | None:
     """Return the cell's value, NaN for one that is marked as missing, or None for anything else."""
+    if decimal == "." and _BARE.fullmatch(cell):
+        return float(cell)
     text = cell.strip().translate(_TYPOGRAPHY)
     if _MISSING.fullmatch(text):
         return math.nan

@@ -43,6 +43,14 @@ def decoded(content: bytes, encoding: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def table_in(text: str, source: str, choose: Choice) -> Table:
+    """Read a table from the whole text of a file."""
+    table = TextTable(source, choose)
+    for first in range(0, len(text), _PIECE):
+        table.feed(text[first : first + _PIECE], bulk=len(text) >= _BULK)
+    return table.finish(may_be_cut=False)
+
+
 def read_text_table(path: Path, choose: Choice, *, may_be_cut: bool) -> Table:
     """Read a text table to its end."""
     follower = Follower(path, choose)

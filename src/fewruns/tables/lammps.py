@@ -17,7 +17,7 @@ _PAIR = re.compile(r"(\S+)\s*=\s*(\S+)")
 
 def is_lammps_log(head: str) -> bool:
     """Say whether a file that begins so is a LAMMPS log."""
-    return bool(_BANNER.search(head))
+    return ("LAMMPS" in head or "Per MPI" in head) and bool(_BANNER.search(head))
 
 
 class LammpsLog:

@@ -6,7 +6,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from fewruns.errors import InputError
 from fewruns.tables.cells import SPREADSHEET_ERROR, decimal_mark, looks_numeric, number
@@ -17,6 +18,8 @@ BLANKS = " "
 _DELIMITERS = ("\t", ";", ",", "|", BLANKS)  # the first wins a tie
 _SAMPLE = 60  # lines that decide the layout
 _SAMPLE_CELLS = 4000  # and fewer lines of a wide table
+_BARE = re.compile(r" *[-+]?\.?\d[-+.,\deE ]*")
+_IN_BARE_ROWS = b"0123456789-+.,eE \n"
 _BRACKETS = str.maketrans("()", "  ")
 _NAME_AND_UNIT = re.compile(r'"[^"]*"|\S+(?:\s(?:\[[^\]]*\]|\([^)]*\)))?')
 _UNIT_ALONE = re.compile(r"|-|\[.*\]|\(.*\)")
@@ -56,6 +59,8 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def find_layout(lines: Sequence[str], source: str) -> Layout | None:
     """Work out the layout from a file's first lines. Return None if they hold no numbers."""
+    if layout := _plain_layout(lines, source):
+        return layout
     candidates = [line for line in lines if not is_comment(line) and re.search(r"\d", line)]
     if not candidates:
         return None
@@ -80,6 +85,34 @@ def find_layout(lines: Sequence[str], source: str) -> Layout | None:
             "Save the numbers with a decimal point and no separator of thousands."
         )
     return Layout(header, delimiter, decimal, first, numeric, len(rows))
+
+
+def _plain_layout(lines: Sequence[str], source: str) -> Layout | None:
+    """Return the layout of what most programs write: lines of names, and then rows of bare numbers alone."""
+    first = next((index for index, line in enumerate(lines[:_SAMPLE]) if _BARE.fullmatch(line)), None)
+    body = "" if first is None else "\n".join(lines[first:]).rstrip("\n")
+    if first is None or "." not in body or body.encode().translate(None, _IN_BARE_ROWS):
+        return None
+    delimiter = "," if "," in body else BLANKS
+    width, count = len(split(lines[first], delimiter)), body.count("\n") + 1
+    if (body.count(",") + count if delimiter == "," else len(body.split())) != count * width:
+        return None
+    ends = (cell for line in (lines[first], body.rpartition("\n")[2]) for cell in split(line, delimiter))
+    if any(number(cell) is None for cell in ends):  # a date, or a decimal comma
+        return None
+    header, above = _header_above(tuple(lines[:first]), delimiter, width)
+    if header is None:
+        return None
+    return Layout(replace(header, source=source), delimiter, ".", above, frozenset(range(width)), count)
+
+
+@lru_cache(maxsize=64)
+def _header_above(above: tuple[str, ...], delimiter: str, width: int) -> tuple[Header | None, int]:
+    """A study's runs all write the same header. One that hides a row with gaps is no plain one."""
+    numeric = frozenset(range(width))
+    if any(_is_row(line, delimiter, width, numeric) for line in above):
+        return None, 0
+    return _header(above, delimiter, width, numeric, "")
 
 
 def _delimiter(sample: Sequence[str], lines: Sequence[str], source: str) -> str:

@@ -38,6 +38,7 @@ class Rows:
         if bulk:
             plain = text.replace("D+", "E+").replace("D-", "E-") if "D" in text else text
             table = self._read_regular(io.BytesIO(plain.encode()), 0, first_line)
+        table = table or self._read_bare(text, first_line)
         return table or pick(self.layout.header, self.chosen, *self._read_each(text, first_line))
 
     def read_file(self, path: Path) -> Table | None:
@@ -71,6 +72,20 @@ class Rows:
             return None
         values = {i: frame[i].to_numpy(dtype=float) for i in self._positions}
         return pick(layout.header, self.chosen, values, range(first_line, first_line + len(frame)))
+
+    def _read_bare(self, text: str, first_line: int) -> Table | None:
+        """Read lines that are all full rows of bare numbers, or return None."""
+        layout, lines = self.layout, text.rstrip("\n").split("\n")
+        if self._words or layout.decimal != "." or not lines[0].strip():
+            return None
+        try:
+            table = np.loadtxt(lines, delimiter=layout.delimiter.strip(" ") or None, comments=None, ndmin=2)
+        except ValueError:
+            return None
+        if table.shape != (len(lines), layout.header.width):
+            return None
+        values = {at: table[:, at].copy() for at in self._positions}
+        return pick(layout.header, self.chosen, values, range(first_line, first_line + len(lines)))
 
     def _read_each(self, text: str, first_line: int) -> tuple[dict[int, Array], Any]:
         layout = self.layout

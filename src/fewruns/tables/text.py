@@ -26,6 +26,7 @@ class TextTable:
         self._tail = ""
         self._recent = ""
         self._next_line = 1
+        self._is_lammps = False
         self._reader: Rows | LammpsLog | None = None
         self._pieces: list[Table] = []
 
@@ -41,7 +42,8 @@ class TextTable:
         self._recent = whole[-2000:]
         if self._reader is None:
             self._head += whole + end
-            if len(self._head) >= _HEAD or is_lammps_log(self._head):
+            self._is_lammps = is_lammps_log(self._head[:_HEAD])
+            if len(self._head) >= _HEAD or self._is_lammps:
                 self._begin(bulk)
         else:
             self._read(whole + end, bulk)
@@ -80,7 +82,7 @@ class TextTable:
 
     def _begin(self, bulk: bool, final: bool = False) -> None:
         head = self._head
-        if is_lammps_log(head[:_HEAD]):
+        if self._is_lammps:
             self._reader = LammpsLog(self._source, self._choose)
         else:
             size = _HEAD

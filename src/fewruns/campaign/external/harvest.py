@@ -134,7 +134,9 @@ class Harvest:
 
     def _value(self, source: Source, leftovers: Leftovers) -> Any:
         leftovers.check([source.file])
-        earlier = leftovers.logs.get(source.file, 0)
+        earlier = (
+            leftovers.logs.get(source.file, 0) if source.column is None else 0
+        )  # a table needs its header
 
         def text_of(path: str) -> str:
             content = read_bytes(path)[earlier:]

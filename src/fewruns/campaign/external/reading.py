@@ -152,7 +152,7 @@ class Reading:
 
     def traces(self, folder: RunFolder, record: Record) -> dict[str, Trace]:
         """Return a stored record's traces under the present outputs: as they were kept, or else read anew."""
-        stored = kept_traces(folder)
+        stored = kept_traces(folder, record.estimates)
         # A failed run's traces are only what came before its last launch.
         names = {} if record.ending == "failed" else self._stored_names(record)
         traces = {name: stored[old] for name, old in names.items() if old in stored}
@@ -176,10 +176,10 @@ def failure(harvest: Harvest, found: Mapping[str, Any], *, stopped: bool) -> str
     return ""
 
 
-def kept_traces(folder: RunFolder) -> dict[str, Trace]:
+def kept_traces(folder: RunFolder, needed: Mapping[str, Any] | None = None) -> dict[str, Trace]:
     """Return the traces that we kept of a run. If those are damaged, the program's own files must serve."""
     with contextlib.suppress(Damaged):
-        return folder.read_traces()
+        return folder.read_traces(needed)
     return {}
 
 

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -16,9 +16,10 @@ from fewruns.campaign.outputs import Output
 from fewruns.campaign.record import STDOUT
 from fewruns.errors import InputError, RunError, check_choice, did_you_mean, listing
 from fewruns.tables.cells import number
-from fewruns.tables.follower import read_text
-from fewruns.tables.header import Header
+from fewruns.tables.follower import read_text, table_in
+from fewruns.tables.header import Choice, Header
 from fewruns.tables.reading import is_text, named, read_table
+from fewruns.tables.table import Table
 
 _WAYS = ("column", "key", "pattern", "reader", "formula")
 _FORTRAN_IN_JSON = re.compile(r'("(?:\\.|[^"\\])*")|([-+]?[\d.][\w.+-]*)')
@@ -87,10 +88,14 @@ class Source:
             if not matches:
                 raise RunError(f"nothing in {path} matches the pattern {self.pattern}")
             return Output(_numbers(matches[-1], path))
+        text = text_of(path) if _is_text(self.file) else None
         if self.column is None and self.key is None:
-            return Output(_whole(path, text_of(path) if _is_text(self.file) else None))
-        in_text = self.key is not None and _is_text(self.file)
-        get = _keys(path, text_of(path)) if in_text else lambda name: self._column(path, name)
+            return Output(_whole(path, text))
+        get = (
+            _keys(path, text)
+            if self.key is not None and text is not None
+            else partial(self._column, path, text)
+        )
         gradient = self.gradient and (
             {name: get(key) for name, key in self.gradient.items()}
             if isinstance(self.gradient, Mapping)
@@ -98,8 +103,8 @@ class Source:
         )
         return Output(get(str(self.key or self.column)), sem=self.sem and get(self.sem), gradient=gradient)  # type: ignore[arg-type]
 
-    def _column(self, path: str, name: str) -> Any:
-        values = read_table(path, named([name])).columns[name]
+    def _column(self, path: str, text: str | None, name: str) -> Any:
+        values = _table(path, text, named([name])).columns[name]
         if self.row is not None and not -len(values) <= self.row < len(values):
             raise RunError(f"{path} has {len(values)} rows, so none is row {self.row}.")
         return np.squeeze(values) if self.row is None else values[self.row]
@@ -133,9 +138,13 @@ def _numbers(text: str, path: str) -> Any:
     return values[0] if len(values) == 1 else values
 
 
+def _table(path: str, text: str | None, choose: Choice) -> Table:
+    return read_table(path, choose) if text is None else table_in(text, path, choose)
+
+
 def _whole(path: str, text: str | None) -> Any:
-    if text is not None and "\n" not in (text := text.strip()):
-        if not text:
+    if text is not None and "\n" not in text.strip():
+        if not text.strip():
             raise RunError(f"{path} is empty.")
         return _numbers(text, path)
 
@@ -144,7 +153,7 @@ def _whole(path: str, text: str | None) -> Any:
             raise InputError(f"{path} has the columns {listing(header.names)}. Give this output a column.")
         return {"": [0]}
 
-    return np.squeeze(read_table(path, only).columns[""])
+    return np.squeeze(_table(path, text, only).columns[""])
 
 
 def _keys(path: str, text: str) -> Callable[[str], Any]:
@@ -197,8 +206,9 @@ def _descend(content: Any, key: str, path: str) -> Any:
 
 
 def _assignment(text: str, key: str, path: str) -> Any:
-    matches = re.findall(rf"(?<![\w.]){re.escape(key)}[ \t]*[=:][ \t]*(.*)", text) or re.findall(
-        rf"(?m)^[ \t]*{re.escape(key)}[ \t]+(.*)", text
+    name = re.escape(key)  # it comes first, so that the search can skip to it
+    matches = re.findall(rf"{name}(?<![\w.]{name})[ \t]*[=:][ \t]*(.*)", text) or re.findall(
+        rf"(?m)^[ \t]*{name}[ \t]+(.*)", text
     )
     if not matches:
         known = list(dict.fromkeys(re.findall(r"(\w+)[ \t]*[=:]", text[-10_000:])))
