@@ -153,6 +153,19 @@ def test_a_trace_that_restarts_overwrote_stays_whole_under_a_new_name(case, sour
     assert longer.simulated_time == 100 * case.launches > first.simulated_time
 
 
+def test_what_a_crashed_restart_wrote_is_never_read_and_a_retry_goes_on(case):
+    crash = '[ -e ../../../crash ] && { seq -f "%g,70,70" 901 999 >> trace.csv; exit 1; }\n'
+    (case.folder / "sim.sh").write_text(crash + (case.folder / "sim.sh").read_text())
+    case.run(rtol=0.03, Q=Q)
+    (case.folder / "crash").touch()
+    assert "could not be made longer" in case.run(rtol=0.01, Q=Q).warnings[-1]
+    runs = case.run(rtol=0.01, Q={**Q, "time": "none"}, R=R, y=Y).runs
+    assert (runs.y("Q").max() < 3, runs.y("R").max() < 3, len(runs.missing["y"])) == (True, True, 6)
+    (case.folder / "crash").unlink()
+    runs = case.study(rtol=0.01, Q=Q).run(retry_failed=True).runs
+    assert (runs.counts["ok"], runs.y("Q").max() < 3) == (6, True)
+
+
 def test_a_reader_that_is_mended_reads_again(project):
     project.write("formats.py", "def read(folder):\n    import scale\n    return scale.GAIN")
     project.write("scale.py", "GAIN = 1")

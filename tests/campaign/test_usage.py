@@ -40,6 +40,12 @@ def prepare(project, body, above="", rest=GRID):
             "return a * float(open(__file__.replace('model.py', 'offset' + '.txt'[:9])).read())",
             "offset.txt",
         ),
+        (
+            "",
+            "return a * float(subprocess.check_output(f'cat offset.txt # {a}', shell=True, cwd=HERE))",
+            "offset.txt",
+        ),
+        ("", "return a * float(open(next(HERE.glob('*.txt')), 'r+').read())", "offset.txt"),
         ("", "return a * np.loadtxt(next(HERE.glob('*.txt')))", "offset.txt"),
         ("", "return a * float(subprocess.check_output(['cat', HERE / 'offset.txt']))", "offset.txt"),
         (
@@ -74,6 +80,24 @@ def test_workers_tell_what_they_used_and_a_move_or_a_comment_is_no_change(projec
     project.write("offset.txt", "50")
     assert "the file offset.txt" in project.cli().stderr
     assert len(project.entries("start")) == 4
+
+
+@pytest.mark.parametrize(
+    ("body", "new", "named"),
+    [
+        ("return a + (HERE / 'override.txt').exists()", "override.txt", "override.txt"),
+        ("return a + len(list((HERE / 'cases').glob('*')))", "cases/third", "cases"),
+    ],
+)
+def test_a_file_that_appears_where_the_model_looks_is_a_change(project, body, new, named):
+    (project.folder / "cases").mkdir()
+    prepare(project, body)
+    project.run()
+    project.write("notes.txt", "unrelated")
+    project.run()
+    project.write(new, "1")
+    with pytest.raises(fr.InputError, match=f"were made: the file {named}"):
+        project.run()
 
 
 def test_a_constant_that_comes_to_name_other_data_is_a_change(project):

@@ -66,7 +66,7 @@ class Formulas:
                     f'outputs.{name}: the model has a "{name}" already. Give the formula a new name.'
                 )
             for used in sorted(expression.names if outputs is not None else ()):
-                known = [*(outputs or ()), *inputs, *self.texts]
+                known = [*(outputs or ()), *inputs, *(each for each in self.texts if each != name)]
                 if known.count(used) > 1:
                     raise InputError(
                         f'outputs.{name}: "{used}" names both an input and an output. Rename one.'
@@ -124,8 +124,10 @@ class Formulas:
             return f"its formula needs {listing(lacking)}, but the run gave {listing(given)}."
         try:
             value = function(values)
-        except (ValueError, IndexError) as error:
-            return f"its formula does not fit the outputs' shapes ({str(error).strip()})."
+        except ValueError:
+            return "its formula joins vectors of different shapes, or takes an empty part of one."
+        except IndexError:
+            return "its formula picks an element that the outputs' shapes do not have."
         if not np.size(value) or not (np.abs(value) < OVERFLOW).all():
             return f"its formula gives {'no finite vector' if np.ndim(value) else value}."
         return ""

@@ -77,7 +77,7 @@ class Ledger:
     def take(self, replica: Replica, record: Record) -> None:
         """Give a run its latest record, and read the outputs that this lacks."""
         # Another point may come to have the same folder, and a run that goes on changes its files.
-        key = f"{replica.folder.name} {record.seed} {record.serial}"
+        key = f"{replica.folder.name} {record.seed} {record.serial} {record.seconds}"
         kept = self._readings.get(key) or {}
         count = len(kept)
         replica.stored, replica.reader = record, self.model.read_traces

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.campaign.store import Replica
-from fewruns.campaign.supervisor import describe_rule
+from fewruns.campaign.supervisor import NOT_LONGER, describe_rule
 from fewruns.errors import listing
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Run
@@ -102,7 +102,7 @@ class Point:
             return None
         if self.decision().stop:
             return None
-        if record.resumable or (retry and record.stalled):
+        if record.resumable or (retry and record.reason.startswith(NOT_LONGER)):
             return Step(last, extends)
         return (
             Step(None, extends)

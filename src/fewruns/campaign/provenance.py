@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from fewruns.campaign.digests import RESTART, model_digest
 from fewruns.campaign.model import Model
-from fewruns.campaign.python.usage import name_of
+from fewruns.campaign.python.usage import ABSENT, name_of
 from fewruns.campaign.record import Record
 from fewruns.campaign.store import Replica, Store
 from fewruns.errors import InputError, listing
@@ -35,7 +35,11 @@ class Provenance:
         self._written.update(record.wrote)
         for key, value in record.used.items() if record.has_result else ():
             self._used.setdefault(key, set()).add(value)
-        self._latest = set(record.used) if record.has_result else self._latest
+        self._latest = (
+            {key for key, value in record.used.items() if value != ABSENT}
+            if record.has_result
+            else self._latest
+        )
 
     def _same(self, key: str, now: str) -> set[str]:
         accepted = self._store.about["accepted"].get(key, ())

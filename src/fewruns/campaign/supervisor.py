@@ -15,6 +15,7 @@ from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.stop import StopRule
 from fewruns.traces.timeline import Trace
 
+NOT_LONGER = "it could not be made longer"
 _AS_THEY_ARE = (
     "ending",
     "outputs",
@@ -94,7 +95,9 @@ def conclude(job: Job, outcome: Outcome, seconds: float) -> Record:
             **{key: getattr(record, key) for key in ("seconds", "serial", "stalled")},
             resumable=not failed,
             relaunched=True,
-            reason=f"it could not be made longer: {outcome.reason}" if failed else before.reason,
+            reason=f"{NOT_LONGER} (--retry-failed tries again): {outcome.reason}"
+            if failed
+            else before.reason,
             simulated_time=max(before.simulated_time, outcome.simulated_time * failed),
         )
     elif estimates:

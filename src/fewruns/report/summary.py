@@ -114,7 +114,7 @@ def print_status(status: Status, target: Console) -> None:
         if status.driver
         else "not running"
     )
-    planned = f" of {status.planned} planned" if status.planned else ""
+    planned = f" of {status.planned} planned" if status.planned and not status.notes else ""
     say(target, f"{status.folder}: {driver}; {len(status.runs)} runs{planned}{counts and ': '}{counts}.")
     shown = (
         status.runs

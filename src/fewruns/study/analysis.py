@@ -40,6 +40,7 @@ def conclude(
     if not (outputs := fittable(runs, fewest)):
         most = max((len(runs.having(name)) for name in runs.shapes), default=0)
         lack = f"only {most} of {len(runs)} runs gave a result, and a fit needs {FEWEST_TO_FIT}."
+        lack = lack if len(runs) else "no run of these inputs has ended."
         raise RunError(" ".join([lack, *set_aside_words(set_aside), *run_warnings(runs, inputs)]))
     choices, statistics = {}, {}
     with threads_for(len(runs)):

@@ -57,7 +57,7 @@ def _are_alike(one: Runs, other: Runs) -> bool:
 def ledger_notes(ledger: Ledger, unused: int, covered: int) -> Iterator[str]:
     """Say what became of the runs that were made for another study in this folder."""
     if ledger.store.fault:
-        yield f"{ledger.store.fault} The runs' own records have taken its place."
+        yield f"{ledger.store.fault} It is written anew."
     if faults := [each.folder.name for each in ledger.store.replicas if each.folder.has_lost_traces]:
         yield f"traces.npz is damaged or gone in the runs {listing(faults)}, so their own files were read."
     if unused > 0:

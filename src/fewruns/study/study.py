@@ -186,7 +186,8 @@ class Study:
             self.labels,
         ):
             return None
-        return saved if (ledger.store.path / "runs.csv").exists() else None
+        table = ledger.store.path / "runs.csv"
+        return saved if table.is_file() and table.read_bytes().count(b"\n") > len(saved.runs) else None
 
     def result(self) -> Result:
         """Return what the runs so far amount to, without making any or changing the folder.
@@ -202,7 +203,7 @@ class Study:
             return self._so_far(ledger, "The study has no folder, so this is a new fit to all its runs.")
         if running or (saved := self._saved(ledger)) is None:
             state = "is still running" if running else "has not finished; run it again to go on"
-            planned = self.method.plan(self.inputs)[0]
+            planned = None if ledger.earlier_bearing() else self.method.plan(self.inputs)[0]
             ended = f"{len(ledger.select()[0])}{f' of {planned} planned' if planned else ''} runs"
             caution = f" They are of another model, which differs in {listing(changed)}." * bool(changed)
             return self._so_far(ledger, f"The study {state}. This is an early look, from {ended}.{caution}")

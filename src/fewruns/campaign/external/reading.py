@@ -6,6 +6,8 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from fewruns.campaign.digests import digest, reader_digest
 from fewruns.campaign.external.harvest import Harvest
 from fewruns.campaign.external.launch import NO_LEFTOVERS, Launch
@@ -87,16 +89,22 @@ class Reading:
     ) -> tuple[dict[str, Trace], dict[str, dict[str, Any]], dict[str, str]]:
         """Read outputs from a run's files. Return the traces, the others, and the reasons for the rest."""
         leftovers, whole, killed = NO_LEFTOVERS, record.ending != "interrupted", record.ending != "ended"
+        crashed = False
         if record.relaunched or killed:
             launch = Launch.find(folder)
             leftovers = launch.leftovers() if launch else leftovers
             whole = whole and (launch.is_whole if launch else not record.relaunched)
             killed = launch is None or launch.exit_status() != (0, False)
+            crashed = (
+                not whole and record.ending != "interrupted" and not (launch and "asked" in launch.state)
+            )
         harvest = self.harvest(folder, {}, names)
         traces, values = harvest.collect(leftovers, killed=killed, values=whole)
+        if crashed:
+            traces = _before_the_crash(traces, kept_traces(folder))
         if not whole:
             lacking = (name for name in names if name not in traces)
-            harvest.missing = dict.fromkeys(lacking, "its last launch was cut off.") | harvest.missing
+            harvest.missing = dict.fromkeys(lacking, "its last launch did not end well.") | harvest.missing
         return self._joined(folder, record, traces) if traces else traces, values, harvest.missing
 
     def _joined(self, folder: RunFolder, record: Record, traces: dict[str, Trace]) -> dict[str, Trace]:
@@ -162,6 +170,17 @@ class Reading:
             if name not in traces and names.get(name) not in record.outputs and (source.time or source.reader)
         ]
         return traces | (self._from_folder(folder, record, unread)[0] if unread else {})
+
+
+def _before_the_crash(traces: Mapping[str, Trace], kept: Mapping[str, Trace]) -> dict[str, Trace]:
+    """Return the traces that begin as a kept one does, cut to its length. What a crash added is no data."""
+    found = {}
+    for name, trace in traces.items():
+        for other in kept.values():
+            head = trace[: len(other)]
+            if np.array_equal(head.values, other.values) or np.array_equal(head.time, other.time):  # type: ignore[arg-type]
+                found[name] = head
+    return found
 
 
 def failure(harvest: Harvest, found: Mapping[str, Any], *, stopped: bool) -> str:

@@ -11,9 +11,10 @@ import ast
 import contextlib
 import inspect
 import os
+import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
@@ -40,9 +41,13 @@ _SYSTEM = (
     f"{Path.home()}/.",
 )
 _CACHES = (".nbi", ".nbc", ".pyc")
+ABSENT = "absent"  # the digest of a file that is not there, or is empty
+_FILE_NAME = re.compile(r"[\w-]+\.[A-Za-z]\w{0,5}")
 _MOST_TEXTS = 2000  # more are a table of words, and no names of files
 _LONGEST_PATH = 4096
 _TICK = 10**7  # nanoseconds
+
+Seen = tuple[Path, tuple[int, int], str]  # a file, with its stamp and its digest when it was first read
 
 _imported: dict[str, str] = {}  # the digest of each late module, when this process first met it
 
@@ -89,6 +94,12 @@ class Usage:
         self._named = sorted(
             path for path in paths if _is_file(path) and stamp(path)[0] and path != Path(source or "")
         )
+        # And one that it names may be read as soon as it is there.
+        self._absent = [
+            path
+            for path in paths
+            if _FILE_NAME.fullmatch(path.name) and _is_folder(path.parent) and not _is_file(path)
+        ]
         self._carried: dict[str, str] = {}
 
     def digests(self, *, named: bool = False) -> dict[str, str]:
@@ -103,22 +114,28 @@ class Usage:
         """Return the present digest of what is at a place."""
         anchor, _, rest = place.partition("|")
         if anchor == _DATA:
-            return self.code.data.get(rest, "gone")
+            return self.code.data.get(rest, ABSENT)
         folders = [self._current, self._beside] if anchor == _CURRENT else [self._anchors.get(anchor)]
-        return next((_content(each / rest) for each in folders if each and _is_file(each / rest)), "gone")
+        paths = (each / rest for each in folders if each)
+        return next((_content(path) for path in paths if _is_folder(path) or _is_file(path)), ABSENT)
 
     @contextlib.contextmanager
     def watching(self, results: Path) -> Iterator[Used]:
         """Watch a call. What lies in the `results` folder is the run's own."""
         self._forget_edited_modules()
         used, own, began = Used(self._carried | self.digests()), f"{results}/", time.time_ns()
-        seen: dict[str, tuple[Path, tuple[int, int], str]] = {}
+        seen: dict[str, Seen] = {}
 
         def look(opened: str) -> None:
             with contextlib.suppress(OSError, ValueError):
                 path = Path(source_from_cache(opened) if opened.endswith(".pyc") else opened)
-                if self._counts(str(path), own) and path.is_file() and _is_older(path, began):
-                    seen[opened] = path, stamp(path), _content(path)
+                is_data = path.is_file() or (path.is_dir() and not self._beside.is_relative_to(path))
+                if (
+                    self._counts(f"{path}/"[: None if path.is_dir() else -1], own)
+                    and is_data
+                    and _is_older(path, began)
+                ):
+                    seen.setdefault(opened, (path, stamp(path), _content(path)))
 
         for path in self._named:
             look(str(path))
@@ -129,15 +146,27 @@ class Usage:
                 yield used
             self._carried = {}
         finally:
-            for opened, (path, before, content) in seen.items():
-                if _is_file(path) and (stamp(path) == before or (opened in watch.read and not watch.spawned)):
-                    used.read[self._place(path, watch.read.get(opened, opened))] = content
-                if path.suffix == ".py":
-                    _imported.setdefault(str(path), content)
-            written = [
-                Path(path) for path in watch.written if self._counts(path, own) and _is_file(Path(path))
-            ]
-            used.wrote = sorted({self._place(path, given) for path in written for given in ("/", ".")})
+            self._settle(used, watch, seen, own)
+
+    def _settle(self, used: Used, watch: Watch, seen: Mapping[str, Seen], own: str) -> None:
+        """Tell what a call has only read from what it has changed."""
+        written = watch.written | (watch.updated - seen.keys())
+        for opened, (path, before, content) in seen.items():
+            given = watch.read.get(opened, opened)
+            if path.exists() and stamp(path) == before:
+                if opened in watch.read or (path.is_file() and before[0]):
+                    used.read[self._place(path, given)] = content
+            elif opened in watch.updated:
+                written.add(opened)
+            elif _is_file(path) and opened in watch.read and not watch.spawned:  # the user has edited it
+                used.read[self._place(path, given)] = content
+            if path.suffix == ".py":
+                _imported.setdefault(str(path), content)
+        for path in () if watch.spawned else self._absent:
+            if str(path) not in written and not path.exists():
+                used.read[self._place(path)] = ABSENT
+        kept = [Path(path) for path in written if self._counts(path, own) and _is_file(Path(path))]
+        used.wrote = sorted({self._place(path, given) for path in kept for given in ("/", ".")})
 
     def _counts(self, path: str, *others: str) -> bool:
         """Say whether a file is the user's, and not the system's, a library's or a cache."""
@@ -187,7 +216,11 @@ def _content(path: Path) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _digest_at(path: Path, _stamp: tuple[int, int]) -> str:
-    """A module's comments, docstrings and layout do not count."""
+    """A folder is the names in it. A module's comments, docstrings and layout do not count."""
+    if path.is_dir():
+        return digest(sorted(each.name for each in path.iterdir() if not each.name.startswith((".", "__"))))
+    if not _stamp[0]:
+        return ABSENT
     if path.suffix == ".py":
         with contextlib.suppress(SyntaxError, ValueError):
             tree = without_docstrings(ast.parse(path.read_bytes()), ast.Module, ast.ClassDef, ast.FunctionDef)
