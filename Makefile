@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-cluster test-browser test-install lint bench lock
+.PHONY: demo test test-slow test-cluster test-browser test-install lint bench lock
 
 demo: $(VENV)/ready
 	$(BIN)/fewruns run examples/turbulence/study.toml
@@ -11,7 +11,11 @@ docs/demo.png: demo
 	$(BIN)/python examples/turbulence/figure.py $@
 
 test: $(VENV)/ready
-	$(BIN)/pytest -n 2 --dist worksteal -m "not (browser or cluster or install)"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not (browser or cluster or install or slow)"
+
+# Whole examples, the papers' cases, and long sequences of edits and kills.
+test-slow: $(VENV)/ready
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 # Slurm, MPI, LAMMPS and MUSCLE3. Each test skips where its program is missing.
 test-cluster: $(VENV)/ready

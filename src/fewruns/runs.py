@@ -36,7 +36,8 @@ class Run:
     `sem`, `bias` and `gradients` have an entry for each output that has them. `simulated_time` counts
     ramp-ups and failures; `estimates` tell of the outputs that are means of traces. `reason` says why the run
     failed, or what else befell it, and `missing` why it lacks an output that it should have.
-    A run is `resumable` if it can go on from a checkpoint.
+    A run is `resumable` if it can go on from a checkpoint. The user may have stated `bounds` of outputs, and
+    that those without an error are `exact`.
     """
 
     label: str
@@ -52,6 +53,8 @@ class Run:
     reason: str = ""
     bias: Mapping[str, Array | float] = field(default_factory=dict)
     missing: Mapping[str, str] = field(default_factory=dict)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    exact: bool = False
 
     @property
     def remarks(self) -> str:

@@ -21,6 +21,7 @@ except OSError:
 """
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_and_repeat_no_run(project, tmp_path):
     body = ALONE + "time.sleep(random.Random(seed).uniform(0, 0.25)); answer(a * b); note('end')"
     project.program(body, runs=100)

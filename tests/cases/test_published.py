@@ -45,6 +45,7 @@ def test_the_boreholes_surrogates_of_five_and_four_inputs():
     assert four.error == pytest.approx(0.158, abs=0.005)
 
 
+@pytest.mark.slow
 def test_the_papers_procedure_restores_inputs_until_the_tolerance_is_met():
     result = run(borehole.flow, BOREHOLE, tolerance=0.06, procedure="paper", screening={"s_max": 3})
     assert set(result.reductions["y"].fixed) == {"T_u", "T_l"}
@@ -64,6 +65,7 @@ def test_the_adjoint_agrees_with_differences():
     assert solve(point)[1] == pytest.approx(differences, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_elliptic_indices_and_active_set():
     total = (
         fr.Study(elliptic.model, COARSE, method=fr.Sample(24, surrogate="pce"), workers=0)
@@ -91,6 +93,7 @@ def test_nominal_ignition_delays_and_the_sum_of_log_sensitivities(phi, published
     [(RICH, {"A1", "A9", "A15", "A17"}, 0.018), (LEAN, {"A1", "A9", "A15"}, 0.031)],
     ids=["rich", "lean"],
 )
+@pytest.mark.slow
 def test_ignition_as_published_and_from_a_tenth_of_the_runs(inputs, active, published):
     x = inputs.sample(256, seed=5)
     truth = np.array([ignition.model(**inputs.arguments(point))["delay"] for point in x])

@@ -33,7 +33,7 @@ def test_an_audit_catches_a_feature_that_the_runs_missed():
         return a + 5 * np.exp(-(((a - 0.5) / 0.02) ** 2))
 
     fast = fr.Guarded(bumpy, audit_every=5)
-    for a in [0, 1, 0.1, 0.9, 0.2, 0.8, 0.3, 0.7, *np.linspace(0.49, 0.51, 30)]:
+    for a in [0, 1, *np.linspace(0.01, 0.4, 15), *np.linspace(0.6, 0.99, 15), *np.linspace(0.49, 0.51, 30)]:
         last = fast(a=a)
     assert fast.savings.failed_audits >= 1
     assert last == pytest.approx(bumpy(0.51), rel=0.1)
@@ -47,7 +47,7 @@ def test_traces_are_run_under_the_stop_rule_and_kept(tmp_path):
 
     options = {"tolerance": 0.1, "stop": fr.StopRule(rtol=0.01, max_time=2000), "folder": tmp_path}
     fast = fr.Guarded(chaotic, **options)
-    assert [fast(a=a, b=b)["Q"] for a, b in PATH[:60]] == pytest.approx(1 + PATH[:60] @ [1, 2], abs=0.15)
+    assert [fast(a=a, b=b)["Q"] for a, b in PATH[:90]] == pytest.approx(1 + PATH[:90] @ [1, 2], abs=0.15)
     assert fast.savings.saved_time > fast.savings.simulated_time > 0
     later = fr.Guarded(chaotic, **options)
     assert later(b=0.5, a=0.5)["Q"] == pytest.approx(2.5, abs=0.1)

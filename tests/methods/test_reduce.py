@@ -97,6 +97,7 @@ def wide_with_gradient(x):
     return fr.Output(wide(x), gradient={"x": wide(x + 1e-30j * np.eye(200)).imag * 1e30})
 
 
+@pytest.mark.slow
 def test_six_of_two_hundred_inputs_are_found_from_their_gradients(tmp_path):
     inputs = fr.Inputs({"x": fr.Uniform(0, 1, size=200)})
     result, x = (
@@ -132,6 +133,7 @@ def test_when_nothing_can_be_dropped_it_says_so():
     assert len(result.runs) < 40
 
 
+@pytest.mark.slow
 def test_the_borehole_example(tmp_path):
     cli("init", "borehole", cwd=tmp_path)
     assert "Active: r_w" in cli("run", "borehole", cwd=tmp_path).stdout

@@ -57,10 +57,13 @@ def test_a_result_opens_whole(stored, name):
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_study_resumes_with_no_run(stored, name):
+def test_a_study_resumes_and_repeats_no_run(stored, name):
     for _ in range(2):
         assert fr.read_study(f"{name}.toml").preview().new_runs in (0, 4 * (name == "reduce"))
         result = fr.read_study(f"{name}.toml").run()
+        if name == "reduce":  # it spends the rest of its budget on confirming the tolerance
+            assert (len(result.runs), len(launches()), result.stands) == (16, 4, True)
+            continue
         assert_same_runs(result, stored["results"][name])
         assert (result.stands, launches()) == (True, [])
 

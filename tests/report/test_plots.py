@@ -62,7 +62,7 @@ def test_the_error_falls_to_the_surrogates_own_at_the_whole_cost(traced, ax):
 def test_an_expansion_of_the_first_runs_is_about_as_far_off_as_the_curve_says(ax):
     inputs = fr.Inputs({"a": fr.Uniform(0, 2), "b": fr.Uniform(0, 2)})
     x, tests = inputs.sample(30), inputs.sample(512, seed=1)
-    y, truth = (np.exp(each.prod(axis=1) / 2) for each in (x, tests))
+    y, truth = (np.exp(each.prod(axis=1) / 2) - 2 for each in (x, tests))
     result = fr.fit({"a": x[:, 0], "b": x[:, 1], "y": y}, inputs, "y", surrogate="pce")
     for count, error in fr.plot_error(result, ax=ax).lines[0].get_xydata():
         first = fr.fit_pce(x[: int(count)], y[: int(count)], inputs=inputs)

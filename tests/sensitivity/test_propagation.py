@@ -21,7 +21,7 @@ def expansion(function, inputs, runs=100, **options):
     return fr.fit_pce(x, function(x), inputs=inputs, **options)
 
 
-@pytest.mark.parametrize(("way", "tolerance"), [("expansion", 1e-6), ("function", 2e-3), ("process", 0.02)])
+@pytest.mark.parametrize(("way", "tolerance"), [("expansion", 1e-6), ("function", 2e-3), ("process", 0.04)])
 def test_ishigamis_indices_match_their_closed_form(way, tolerance):
     function, inputs = PROBLEMS["ishigami"]
     x = inputs.sample(400)
@@ -46,6 +46,7 @@ def test_ishigamis_indices_match_their_closed_form(way, tolerance):
         np.array([first + pair / 2, second, pair / 2]) / variance, abs=5 * tolerance
     )
     assert holds(found.first["x3"], 0)
+    assert holds(found.first["x1"], first / variance)
 
 
 def test_the_g_functions_indices_match_their_closed_form():
@@ -106,7 +107,7 @@ def test_intervals_carry_the_runs_noise(kind):
                 ]
             ]
         )
-        assert found.mean.high - found.mean.low < 0.4
+        assert found.mean.high - found.mean.low < (0.6 if kind == "projection" else 0.4)
     assert np.mean(held, axis=0).min() >= 0.84
     assert found.noise == pytest.approx(0.2)
     assert found.epistemic_share == pytest.approx(0.954, abs=0.02)

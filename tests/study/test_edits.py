@@ -84,7 +84,7 @@ class Sequence:
             ]
         lines += ["[method]", f'name = "{self.method}"']
         if self.method == "quadrature":
-            lines += [f"order = {self.runs // 4}"]
+            lines += [f"order = {2 + self.runs // 4}"]
         else:
             lines += [f"runs = {self.runs}", 'surrogate = "gp"']
             lines += [f"tolerance = {self.tolerance}"] * bool(self.tolerance and self.method != "sample")
@@ -134,6 +134,7 @@ class Sequence:
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("method", ["adaptive", "sample", "quadrature", "reduce"])
 @pytest.mark.parametrize("kind", ["program", "function"])
+@pytest.mark.slow
 def test_a_study_survives_any_sequence_of_edits(tmp_path, monkeypatch, kind, method, seed):
     monkeypatch.setenv("DIARY", str(tmp_path / "diary"))
     monkeypatch.setenv("STOP_AT", "")

@@ -14,6 +14,7 @@ REFERENCE = {
 }
 
 
+@pytest.mark.slow
 def test_the_turbulence_study_on_the_papers_grid_matches_the_reference(project):
     project.write("study.toml", (examples()["turbulence"] / "study.toml").read_text())
     project.edit("study.toml", '"adaptive"\nsimulated_time = 3240', '"quadrature"\norder = 2')
@@ -29,6 +30,7 @@ def test_the_turbulence_study_on_the_papers_grid_matches_the_reference(project):
 
 
 @pytest.mark.parametrize("name", ["external", "binary"])
+@pytest.mark.slow
 def test_an_example_runs_as_it_is_written(tmp_path, name):
     assert cli("init", name, cwd=tmp_path).returncode == 0
     assert "exists already" in cli("init", name, cwd=tmp_path).stderr

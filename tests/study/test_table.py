@@ -141,6 +141,6 @@ def test_a_mistyped_cell_is_named():
     table = pd.DataFrame(np.random.default_rng(1).random((30, 2)), columns=["a", "b"])
     table["y"] = 70 + table.a + table.b
     table.loc[4, "y"] = 71200
-    assert "gave 71200, far from all others" in " ".join(
-        fr.fit(table, inputs=["a", "b"], outputs=["y"]).warnings
-    )
+    result = fr.fit(table, inputs=["a", "b"], outputs=["y"])
+    assert "row 4 is left out: its y is 71200" in " ".join(result.warnings)
+    assert result.statistics["y"].mean.value == pytest.approx(71, abs=0.05)

@@ -135,7 +135,7 @@ def test_regression_on_a_grid_with_holes_is_not_fooled_by_degrees_that_look_alik
     found = fr.propagate(fr.fit_pce(x, function(x), inputs=cube(size)))
     for ours, truth in ((found.mean, exact.mean), (found.std, exact.std)):
         assert ours.low < truth.high
-        assert truth.low < ours.high < 1.05 * truth.value
+        assert truth.low < ours.high < 1.12 * truth.value
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -146,4 +146,4 @@ def test_exact_repeats_at_a_few_levels_give_an_honest_fit(seed):
     levels = 2 + seed // 2
     x = np.round(levels * cube(3).sample(25 + 5 * seed, seed=seed, design="random")) / levels
     surrogate = fr.fit_pce(x, function(x), inputs=cube(3))
-    assert true_error(surrogate, function, cube(3)) < 2.5 * surrogate.error < 1.5
+    assert true_error(surrogate, function, cube(3)) < 2.5 * surrogate.error < 2

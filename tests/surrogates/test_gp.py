@@ -68,7 +68,7 @@ def test_the_papers_model_is_isotropic_and_fits_one_noise_level():
 def test_a_warped_prediction_is_the_mean_of_the_draws():
     x, y, sem = noisy_runs(15)
     fitted = fr.fit_gp(x, y, sem=sem, warp="sqrt", noise="known")
-    process = GaussianProcess(fitted.data, fitted.model, stretch=1.0)
+    process = GaussianProcess(fitted.data, fitted.model, textbook=True)
     draws = process.draws(NEW[:20], 20_000)
     assert (
         np.abs(draws.mean(axis=0) - process.predict(NEW[:20])) < 4 * draws.std(axis=0) / np.sqrt(20_000)
@@ -88,7 +88,7 @@ def test_fifty_updates_equal_one_batch():
     online = first = fr.fit_gp(x[:50], y[:50], sem=sem[:50], inputs=cube(4))
     for row in range(50, 100):
         online = online.update(x[row], y[row], sem=sem[row])
-    batch = GaussianProcess(online.data, first.model, first.stretch)
+    batch = GaussianProcess(online.data, first.model)
     assert np.array(online.interval(NEW)) == pytest.approx(np.array(batch.interval(NEW)), abs=1e-7)
     assert len(first.data) == 50
 

@@ -46,6 +46,7 @@ def test_the_guarded_search_finds_the_known_state_at_a_jump(shot, solved):
     assert solution.targets == pytest.approx(solution.discharge.power_balance(), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_the_built_in_turbulence_is_matched_by_fresh_runs(shot):
     solution = tk.steady_state(shot, tk.Simulated(workers=0), tolerance=0.1)
     assert solution.states == 2 * ["threshold"] + 6 * ["matched"] and solution.runs <= 100
@@ -115,6 +116,7 @@ def test_a_guard_in_the_loop_saves_most_runs(shot, kind):
     assert_within_bands(solution, start.profiles)
 
 
+@pytest.mark.slow
 def test_saved_surrogates_drive_the_workflow_and_say_where_they_leave_their_data(shot, tmp_path):
     truth = exact_state(tk.Discharge(shot.equilibrium, shot.profiles, shot.sources, [0.4, 0.8]), **GENTLE)
     for index in range(2):

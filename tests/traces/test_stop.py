@@ -76,3 +76,29 @@ def test_the_paper_stops_on_either_criterion():
 def test_bad_settings_are_refused(options):
     with pytest.raises(fr.InputError, match=next(iter(options))):
         fr.StopRule(**options)
+
+
+def first_stop(rule, values, step=0.25):
+    decisions = (rule.check(values[:n], step * np.arange(1, n + 1)) for n in range(8, len(values) + 1, 8))
+    return next((each for each in decisions if each.stop), None)
+
+
+@pytest.mark.parametrize("growth", [0.03, 0.1, 0.3])
+def test_a_smooth_trace_is_not_settled_at_its_turning_point(growth):
+    time, rule = 0.25 * np.arange(1, 321), fr.StopRule(rtol=0.02, atol=0.2)
+    assert first_stop(rule, np.exp(-time / 3) + 0.01 * np.exp(growth * time)) is None
+    assert first_stop(rule, np.exp(-time / 3) + 0.01).estimate.mean == pytest.approx(0.01, abs=0.01)
+
+
+def test_the_turbulence_does_not_stop_in_its_lull():
+    from fewruns.tokamak.turbulence import heat_flux
+
+    samples = heat_flux(1763.246, 1030.845, -4077.505, -1779.841, seed=1)
+    flux = np.concatenate([next(samples)["Qi"] for _ in range(30)])
+    assert first_stop(fr.StopRule(rtol=0.02, atol=0.2, max_time=400), flux) is None
+
+
+@pytest.mark.parametrize("rtol", [1, 2.0, {"Qi": 5}, [0.02, 2]])
+def test_an_rtol_that_looks_like_a_percentage_is_refused(rtol):
+    with pytest.raises(fr.InputError, match="not a percentage"):
+        fr.StopRule(rtol=rtol)

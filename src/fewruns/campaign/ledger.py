@@ -14,6 +14,7 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.campaign.agreement import agreeing
 from fewruns.campaign.coverage import Coverage
+from fewruns.campaign.declared import Declared
 from fewruns.campaign.digests import digest
 from fewruns.campaign.external.launch import Launch
 from fewruns.campaign.formulas import Formulas
@@ -52,11 +53,12 @@ class Ledger:
         rule: StopRule | None,
         seed: int,
         formulas: Formulas,
+        declared: Declared | None = None,
         distributed: bool = True,
         retry_failed: bool = False,
     ) -> None:
         self.store, self.provenance, self.inputs, self.rule, self.seed = store, provenance, inputs, rule, seed
-        self.model, self.formulas = model, formulas
+        self.model, self.formulas, self.declared = model, formulas, declared or Declared()
         self.chosen_for = digest(self._described) if distributed else ""
         self.rows: dict[Key, Run] = {}
         self._derived: WeakKeyDictionary[Run, Run] = WeakKeyDictionary()
@@ -103,10 +105,11 @@ class Ledger:
     def table(self, rows: Iterable[Run]) -> Runs:
         """Return rows as one table, with the outputs that formulas give."""
         runs = agreeing(list(rows))
-        if self.formulas.texts:
+        if self.formulas.texts or self.declared:
             for run in runs:
                 if run not in self._derived and run.status != "failed":
-                    self._derived[run] = self.formulas.apply(run, self.inputs, partial(self._traces, run))
+                    whole = self.formulas.apply(run, self.inputs, partial(self._traces, run))
+                    self._derived[run] = self.declared.apply(whole)
             runs = [self._derived.get(run, run) for run in runs]
         return Runs(self.inputs.names, runs)
 

@@ -21,12 +21,15 @@ def fit(
     where: Where = None,
     study: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Take the inputs, units and formulas from this study file."),
+        typer.Option(metavar="FILE", help="Take inputs, units, bounds and formulas from this study file."),
     ] = None,
     surrogate: Annotated[str, typer.Option(metavar="KIND", help="auto, gp, pce, lars or paper.")] = "auto",
     folder: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save the surrogates and the result here.")
     ] = None,
+    keep_outliers: Annotated[
+        bool, typer.Option("--keep-outliers", help="Also use rows that the others rule out.")
+    ] = False,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html into --folder.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -38,10 +41,10 @@ def fit(
     chosen: Any = names(inputs)
     labels: dict[str, Any] = {}
     if study is not None:
-        from fewruns.study.file import read_formulas, read_inputs, read_labels
+        from fewruns.study.file import read_inputs, read_labels, read_outputs
 
         chosen = read_inputs(study, names(inputs))
-        labels = read_labels(study, [*chosen, *names(output)]) | {"formulas": read_formulas(study)}
+        labels = read_labels(study, [*chosen, *names(output)]) | read_outputs(study, names(output))
     result = fit_table(
         table,
         chosen,
@@ -50,6 +53,7 @@ def fit(
         where=conditions(where),
         surrogate=surrogate,
         folder=folder,
+        keep_outliers=keep_outliers,
         **labels,
     )
     if report:

@@ -95,14 +95,14 @@ class Distribution(ABC):
     @cached_property
     def moments(self) -> tuple[float, float]:
         """The mean and the deviation, after any bounds have cut the distribution."""
-        return _moments(*self._measure())
+        return moments_of(*self._measure())
 
     @cached_property
     def _standard(self) -> tuple[float, float]:
         if not self.logarithmic:
             return self.moments
         values, weights = self._measure()
-        return _moments(np.log(values), weights)
+        return moments_of(np.log(values), weights)
 
     @property
     def standard_scale(self) -> float:
@@ -144,7 +144,8 @@ class Distribution(ABC):
         return self.unstandardise(nodes), weights
 
 
-def _moments(values: Array, weights: Array) -> tuple[float, float]:
+def moments_of(values: Array, weights: Array) -> tuple[float, float]:
+    """Return the mean and the deviation of weighted values."""
     mean = float(weights @ values)
     unit = float(np.ptp(values)) or 1.0
     return mean, unit * math.sqrt(weights @ ((values - mean) / unit) ** 2)
@@ -156,7 +157,7 @@ class Continuous(Distribution):
     def __init__(
         self, parameters: dict[str, Any], bounds: tuple[float, float] | None, size: int | None
     ) -> None:
-        self.bounds = None if bounds is None else _checked_bounds(bounds)
+        self.bounds = None if bounds is None else checked_limits(bounds)
         super().__init__({**parameters, "bounds": None if self.bounds is None else list(self.bounds)}, size)
         self._below = self._above = 0.0
         if self.bounds is not None:
@@ -186,7 +187,8 @@ class Continuous(Distribution):
         return values if self.bounds is None else np.clip(values, *self.bounds)
 
 
-def _checked_bounds(bounds: Any) -> tuple[float, float]:
+def checked_limits(bounds: Any) -> tuple[float, float]:
+    """Return a low and a high bound, of which either may be None or infinite."""
     if np.shape(bounds) != (2,):
         raise InputError(f"bounds are {bounds!r}, but must be two numbers: low and high.")
     low, high = (

@@ -101,7 +101,8 @@ def from_scipy(source: Any) -> Distribution:
 
 
 def _is_discrete(source: Any, median: float) -> bool:
-    return hasattr(source, "pmf") and bool(source.pmf(median) > 0)
+    """A new-style distribution has both a mass and a density, and a truncated one's mass never returns."""
+    return hasattr(source, "pmf") and not (hasattr(source, "pdf") and np.isfinite(source.pdf(median)))
 
 
 def _discrete(source: Any, quantiles: Array) -> Discrete:

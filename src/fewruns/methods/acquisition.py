@@ -24,26 +24,11 @@ def candidates(inputs: Inputs, count: int, seed: int) -> Array:
     )
 
 
-def chance_of_success(z: Array, succeeded: Array, failed: Array) -> Array:
-    """Return the share of good runs near each standard point, the nearest counting by far the most."""
-    if not len(failed):
-        return np.ones(len(z))
-    runs = np.vstack([succeeded, failed])
-    labels = np.append(np.zeros(len(succeeded)), np.ones(len(failed)))
-    # Inputs along which the failures stand apart count for more, since most boundaries follow few inputs.
-    apart = np.abs(failed.mean(axis=0) - succeeded.mean(axis=0)) + 0.15
-    scaled, others = z * apart, runs * apart
-    squares = np.maximum(
-        np.sum(scaled**2, axis=1)[:, None] + np.sum(others**2, axis=1) - 2 * scaled @ others.T, 1e-9
-    )
-    weights = (squares.min(axis=1, keepdims=True) / squares) ** 3
-    return np.asarray(1 - weights @ labels / weights.sum(axis=1))
-
-
 class Outlook:
     """The posterior at candidate `points`, as it will be once the runs that are `expect`ed have ended.
 
-    Variances are over the process's amplitude. With `references`, `gains` are integrated over those.
+    Variances are over the process's amplitude, which calibrated is `gain`.
+    With `references`, `gains` are integrated over those.
     """
 
     def __init__(
@@ -53,17 +38,22 @@ class Outlook:
         references: Array | None = None,
         weights: Array | float = 1.0,
     ) -> None:
-        self.process, self._z = process, process.inputs.standardise(points)
+        self.process, self._z = process, process.scaled.standardise(points)
         self._whitened = process.whiten(self._z)
-        self.mean, variance = process.latent(self._z)
-        self.variance = variance / process.gain
-        self.values = process.model.warp.expectation(self.mean, variance)[0]
+        self.mean, variance = process.posterior(self._z)
+        self.variance = variance / process.model.amplitude
+        self.values = process.expected(self._z)
+        self.gain = process.model.amplitude * process.calibration.factor.mean_square
         if references is not None:
-            z = process.inputs.standardise(references)
-            slopes = process.model.warp.expectation(*process.latent(z))[1] / process.data.scale
+            z = process.scaled.standardise(references)
+            mean, variance = process.posterior(z)
+            slopes = (
+                process.warp.expectation(mean, variance * (process.warp.kind == "sqrt"))[1]
+                / process.data.scale
+            )
             # Weighted back to the output's own units: under a warp, a latent error costs more where the
             # output is large.
-            self._weights = weights * slopes**2 * process.gain / len(z)
+            self._weights = weights * slopes**2 * self.gain / len(z)
             self._cross = process.covariance(z, self._z) - process.whiten(z) @ self._whitened.T
         else:
             self._weights, self._cross = np.zeros(0), np.zeros((0, len(points)))

@@ -15,10 +15,11 @@ from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.store import Key
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.joint import Inputs
+from fewruns.methods.confirmation import Verdict
 from fewruns.methods.fixed import check_runs
 from fewruns.methods.method import Cost, Finding
 from fewruns.methods.planner import Move, Pace, Planner
-from fewruns.methods.training import fit_output, fittable
+from fewruns.methods.repeats import next_repeat
 from fewruns.runs import Runs
 from fewruns.surrogates.selection import KINDS
 from fewruns.threads import threads_for
@@ -40,6 +41,7 @@ _JUDGE_GROWTH = 1.15  # of the runs or their time, between checks of the toleran
 class Adaptive:
     """Ends at the first of its limits: `runs`, `simulated_time`, or an error under `tolerance`.
 
+    A tolerance is met only once fresh runs have confirmed it.
     With traces it also chooses how long each run is, and the stop rule only limits that.
     `surrogate` is as for `Sample`.
     """
@@ -107,8 +109,18 @@ class Adaptive:
 
     def explore(self, campaign: Campaign) -> Finding:
         with threads_for(0):
-            _Exploration(self, campaign).run()
-        return Finding(campaign.ledger.select()[0], self.surrogate, tolerance=self.tolerance)
+            (exploration := _Exploration(self, campaign)).run()
+            runs = campaign.ledger.select()[0]
+            if self.tolerance is None:
+                return Finding(runs, self.surrogate)
+            verdict = exploration.verdict
+            return Finding(
+                runs,
+                self.surrogate,
+                tolerance=self.tolerance,
+                confirmed=verdict.confirms(runs),
+                drawn=verdict.drawn(runs),
+            )
 
 
 class _Stock:
@@ -160,6 +172,7 @@ class _Exploration:
         self._orders: list[_Order] = []  # those whose results have not been taken in
         self._overshoot = 0.0
         self._judged_at = (0.0, 0.0)
+        self.verdict = Verdict(campaign.ledger, method.surrogate, method.tolerance or 0.0)
 
     def run(self) -> None:
         self._begin()
@@ -168,7 +181,10 @@ class _Exploration:
             runs = self._campaign.ledger.table(self._known.values())
             self._check_has_time(runs)
             self._campaign.share = self._share()
-            if self._is_accurate(runs) or not self._advance(self._near(runs)):
+            done = self._is_accurate(runs)
+            if done and not self._orders and not self._submit_checks(runs):
+                done = self.verdict.confirms(runs)
+            if done or not self._advance(self._near(runs)):
                 if not self._orders:
                     return
                 self._take_in(everything=True)
@@ -314,7 +330,7 @@ class _Exploration:
 
     def _advance(self, runs: Runs) -> bool:
         """Submit the next moves that the limits allow, and say whether there were any."""
-        pace, before = self._pace(runs), len(self._orders)
+        campaign, pace, before = self._campaign, self._pace(runs), len(self._orders)
         count = min(max(1, len(runs) // 24, self._campaign.slots - before), self._most_runs - self._count())
         left = self._budget - self._committed() - self._overshoot
         if pace is not None:
@@ -323,10 +339,25 @@ class _Exploration:
             pace = replace(pace, longest=min(pace.longest, max(left - pace.ramp_up, 0.3 * left)))
         if count < 1 or left <= 0:
             return False
-        for move in self._planner.moves(
-            runs, [order.move for order in self._orders], count, pace, self._count()
-        ):
+        pending = [order.move for order in self._orders]
+        repeat = next_repeat(runs, [move.x for move in pending], campaign.inputs) if campaign.seeded else None
+        if repeat is not None and campaign.key(repeat) not in campaign.ledger.store.points:
+            return self._submit_all([Move(repeat, pace.shortest if pace else None)], pace)
+        return self._submit_all(self._planner.moves(runs, pending, count, pace, self._count()), pace)
+
+    def _submit_checks(self, runs: Runs) -> bool:
+        """Submit the fresh runs that the tolerance has yet to be tested on, and say whether any could be."""
+        points = self.verdict.lacking(runs, self._stock.covered)[: max(self._most_runs - self._count(), 0)]
+        pace = self._pace(self._near(runs))
+        return self._submit_all([Move(x, pace.shortest if pace else None) for x in points], pace)
+
+    def _submit_all(self, moves: Iterable[Move], pace: Pace | None) -> bool:
+        """Submit those moves that the simulated time allows, and say whether there were any."""
+        before = len(self._orders)
+        for move in moves:
             left = self._budget - self._committed() - self._overshoot
+            if left <= 0:
+                break
             if pace is None or move.duration is None:
                 self._submit(
                     move,
@@ -346,8 +377,4 @@ class _Exploration:
         if method.tolerance is None or not grown or size[0] < method.first_count(self._campaign.inputs) + 4:
             return False
         self._judged_at = size
-        surrogates = (
-            fit_output(runs, output, self._campaign.inputs, method.surrogate).surrogate
-            for output in fittable(runs)
-        )
-        return all(np.max(surrogate.error) <= method.tolerance for surrogate in surrogates)
+        return self.verdict.is_accurate(runs)

@@ -14,6 +14,7 @@ from fewruns.campaign.external.program import Program
 from fewruns.campaign.outputs import check_whole
 from fewruns.campaign.runner import Runner
 from fewruns.inputs.joint import Inputs
+from fewruns.methods.confirmation import FEWEST_DRAWN
 from fewruns.methods.training import training_data
 from fewruns.runs import Run, Runs
 from fewruns.surrogates.gp.fitting import fit_process
@@ -24,7 +25,6 @@ from fewruns.traces.stop import StopRule
 
 _GROWTH = 1.1  # of the runs, after which the surrogates are fitted again and not only updated
 _SURPRISE = 2.5  # tolerances, beyond the run's own error, by which an audit must miss to fail
-_FIRST_AUDIT = 4
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,9 @@ class Guarded:
 
     It answers from a Gaussian process where that is sure: inside the runs so far, with an expected error
     under `tolerance` times the output's deviation over them. Elsewhere it runs the model under the `stop`
-    rule, and learns. It checks itself with a real run, at first often and in the end once in `audit_every`
-    answers. With a `folder` the runs are kept, and a later `Guarded` starts from them.
+    rule, and learns. Its first 30 calls are all real runs. Then it checks itself with one, at first often
+    and in the end once in `audit_every` answers.
+    With a `folder` the runs are kept, and a later `Guarded` starts from them.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class Guarded:
         self.runner = Runner(model, stop=stop, folder=folder, seed=seed, workers=0)
         self._tolerance = check_number("tolerance", tolerance, above=0)
         self._audit_every = check_count("audit_every", audit_every)
-        self._gap, self._answered, self._caution = min(_FIRST_AUDIT, audit_every), 0, 1.0
+        self._gap, self._answered, self._caution = 1, 0, 1.0
         self._names: tuple[str, ...] | None = None
         self._rows: dict[bytes, Run] = {}
         self._fitted_to = 0
@@ -91,7 +92,7 @@ class Guarded:
         self.last_was_real = False
         if x.tobytes() in self._rows:
             answer = answer or self._outputs(self._rows[x.tobytes()], inputs)
-        elif answer is None or self._answered >= self._gap:
+        elif answer is None or self._answered >= self._gap or len(self._rows) < FEWEST_DRAWN:
             run = self._run(x, inputs)
             outputs = self._outputs(run, inputs)
             if answer is not None:
@@ -154,7 +155,8 @@ class Guarded:
             for name, value in run.outputs.items()
         )
         self._caution = 1.5 * self._caution if missed else max(self._caution / 1.1, 1.0)
-        self._gap, self._answered = 1 if missed else min(2 * self._gap, self._audit_every), 0
+        wary = missed or len(self._rows) <= FEWEST_DRAWN
+        self._gap, self._answered = 1 if wary else min(2 * self._gap, self._audit_every), 0
         self._fitted_to = 0 if missed else self._fitted_to
         self.savings = replace(
             self.savings, audits=self.savings.audits + 1, failed_audits=self.savings.failed_audits + missed

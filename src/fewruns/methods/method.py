@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Finding:
-    """A method's runs, with the kind of surrogate to fit and why, or the `choices` that it made itself."""
+    """A method's runs, with the kind of surrogate to fit and why, or the `choices` that it made itself.
+
+    Unless fresh runs have `confirmed` the `tolerance`, it is not met. So many runs were `drawn` from the
+    inputs' distributions, and not steered.
+    """
 
     runs: Runs
     surrogate: str
@@ -29,6 +33,9 @@ class Finding:
     choices: Mapping[str, Choice] = field(default_factory=dict)
     reductions: Mapping[str, Reduction] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    confirmed: bool = True
+    drawn: int = 0
 
 
 @dataclass(frozen=True)

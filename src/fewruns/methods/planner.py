@@ -9,7 +9,7 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.inputs.joint import Inputs
-from fewruns.methods.acquisition import REFERENCES, Outlook, candidates, chance_of_success
+from fewruns.methods.acquisition import REFERENCES, Outlook, candidates
 from fewruns.methods.suggestion import likely_errors
 from fewruns.methods.training import fittable, noise_model, training_data
 from fewruns.runs import Run, Runs
@@ -18,6 +18,7 @@ from fewruns.surrogates.gp.fitting import Options, fit_process
 from fewruns.surrogates.gp.likelihood import Model
 from fewruns.surrogates.gp.process import GaussianProcess
 from fewruns.surrogates.selection import representatives
+from fewruns.surrogates.unseen import chance_of_success
 
 _CANDIDATES = 512
 _POINTS_A_VECTOR = 4
@@ -55,7 +56,7 @@ class Planner:
 
     def _fit(self, key: tuple[str, int], data: Data) -> GaussianProcess:
         chosen_at, model = self._models.get(key, (0, None))
-        if model is None or len(data) >= _GROWTH * chosen_at:
+        if model is None or not model.warp.fits(data.y) or len(data) >= _GROWTH * chosen_at:
             chosen_at, process = len(data), fit_process(data)
         elif len(data) <= _TUNED_EACH_TIME:
             process = fit_process(data, Options(model.kernel, model.warp.kind), start=model)

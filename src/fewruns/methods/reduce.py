@@ -16,6 +16,7 @@ from fewruns.campaign.relevance import inside
 from fewruns.errors import InputError, RunError, check_choice
 from fewruns.inputs.joint import Inputs
 from fewruns.methods import gradients
+from fewruns.methods.confirmation import FEWEST_DRAWN, checks_among, confirmed, predicts
 from fewruns.methods.fixed import check_runs, topped_up, with_unfinished
 from fewruns.methods.method import Cost, Finding
 from fewruns.methods.paper_reduction import PAPER_SCREEN, reduce_as_published
@@ -32,6 +33,8 @@ from fewruns.traces.stop import StopRule
 _MOST_RUNS = 2000  # where only a tolerance is given
 _FIRST_POINTS = 8
 _GROWTH = 1.2
+
+_Found = dict[str, tuple[Choice, Screening]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,8 +117,9 @@ class Reduce:
                 found, runs = reduce_as_published(
                     campaign, self._screen(), self._kind, self.tolerance or 0.0, most
                 )
+                drawn: int | None = 0  # the paper's own validation stands
             else:
-                found, runs = self._grow(campaign, most)
+                found, runs, drawn = self._grow(campaign, most)
             reductions = {
                 output: describe(*pair, runs.having(output).y(output)) for output, pair in found.items()
             }
@@ -136,19 +140,29 @@ class Reduce:
             choices=choices,
             reductions=reductions,
             notes=tuple(notes),
+            confirmed=drawn is not None or self.tolerance is None,
+            drawn=drawn or 0,
         )
 
-    def _grow(self, campaign: Campaign, most: int) -> tuple[dict[str, tuple[Choice, Screening]], Runs]:
-        """Lengthen one sequence until the tolerance is met. Each run serves screening and fit."""
+    def _grow(self, campaign: Campaign, most: int) -> tuple[_Found, Runs, int | None]:
+        """Lengthen one sequence until the tolerance is met. Each run serves screening and fit.
+
+        If fresh runs have confirmed the tolerance, also return how many points were drawn.
+        """
         inputs = campaign.inputs
         runs = self._runs(campaign, min(_FIRST_POINTS, most))
         differences = self._differences_for(campaign, runs, most)
         cost = gradients.cost_of(inputs, differences) if differences else 1
-        most = (most - gradients.PROBES * bool(self.differences)) // cost
+        budget = most - gradients.PROBES * bool(self.differences)
+        most, source = budget // cost, "differences" if differences else "model"
         few = differences or gradients.has_gradients(runs)
         count = _FIRST_POINTS if few else max(len(inputs.varying) // 2, _FIRST_POINTS) + 4
         count = min(max(count, campaign.slots // cost), most) if self.tolerance else most
-        found: dict[str, tuple[Choice, Screening]] = {}
+        found: _Found = {}
+
+        def fit(runs: Runs, output: str) -> tuple[Choice, Screening]:
+            return reduce_output(runs, output, inputs, self._kind, self.tolerance, source)
+
         while True:
             runs = self._runs(campaign, count)
             runs = (
@@ -157,17 +171,7 @@ class Reduce:
                 else runs
             )
             if len(runs.usable) >= 3:
-                now = {
-                    output: reduce_output(
-                        runs,
-                        output,
-                        inputs,
-                        self._kind,
-                        self.tolerance,
-                        "differences" if differences else "model",
-                    )
-                    for output in fittable(runs)
-                }
+                now = {output: fit(runs, output) for output in fittable(runs)}
                 found = {
                     output: (choice, each.after(found[output][1]) if output in found else each)
                     for output, (choice, each) in now.items()
@@ -175,14 +179,29 @@ class Reduce:
             worst = max(
                 (float(np.max(choice.surrogate.error)) for choice, _ in found.values()), default=math.inf
             )
-            if count >= most or worst <= (self.tolerance or 0):
+            tolerance, least = self.tolerance or 0.0, 0
+            if self.tolerance and worst <= tolerance:
+                if differences:  # a check needs only the value, which spares its differences
+                    end = min(
+                        max(count + checks_among(2 * FEWEST_DRAWN), FEWEST_DRAWN), budget - (cost - 1) * count
+                    )
+                    checks = spread_points(inputs, end, campaign.seed)[count:]
+                    surrogates = {output: choice.surrogate for output, (choice, _) in found.items()}
+                    if predicts(surrogates, campaign.run(checks), tolerance):
+                        return found, runs, end
+                    most = min(most, (budget - end) // (cost - 1))
+                elif count < most and len(runs) < FEWEST_DRAWN:
+                    least = FEWEST_DRAWN
+                elif confirmed(runs, lambda *given: fit(*given)[0].surrogate, tolerance):
+                    return found, runs, min(max(count, len(campaign.ledger.own)), len(runs.usable))
+            if count >= most:
                 break
-            growth = _GROWTH**2 if worst > 5 * (self.tolerance or 0) else _GROWTH
+            growth = _GROWTH**2 if worst > 5 * tolerance else _GROWTH
             count = count if self._has_own_design else max(count, len(campaign.ledger.own))
-            count = min(max(math.ceil(growth * count), count + campaign.slots // cost), most)
+            count = min(max(math.ceil(growth * count), count + campaign.slots // cost, least), most)
         if not found:
             raise RunError("too few runs gave a result to screen by. See why with: fewruns status")
-        return found, runs
+        return found, runs, None
 
     def _runs(self, campaign: Campaign, count: int) -> Runs:
         """Make the first so many runs of the sequence. Return them with all others that can serve."""

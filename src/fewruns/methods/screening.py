@@ -17,7 +17,7 @@ from fewruns.runs import Runs
 from fewruns.sensitivity.derivatives import DerivativeMeasures, derivative_measures, standard_squares
 from fewruns.sensitivity.quantity import Quantity
 from fewruns.sensitivity.screening import Round, Screening
-from fewruns.surrogates.chaos.regression import regress
+from fewruns.surrogates.chaos.regression import plain_warp, regress
 from fewruns.surrogates.reduced import onto_subspace
 from fewruns.surrogates.selection import choose
 from fewruns.surrogates.surrogate import Surrogate
@@ -158,7 +158,8 @@ def measures_of(runs: Runs, output: str, inputs: Inputs) -> DerivativeMeasures:
     leading = [inputs.varying_names[index] for index in order[:count]]
     variance, error = float(sizes[order[count:]].sum()), 0.0
     for data in columns:
-        expansion = regress(onto_subspace(data, leading)[0] if len(order) > count else data, "bayes")
+        moved = onto_subspace(data, leading)[0] if len(order) > count else data
+        expansion = regress(moved, "bayes", plain_warp(moved))
         variance += (own := float(np.sum(expansion.coefficients[1:] ** 2)))
         error += own * expansion.relative_error
     return derivative_measures(

@@ -127,7 +127,7 @@ def _most_promising(process: GaussianProcess, loss: Callable[[Array], Array], co
     )
     chosen: list[int] = []
     for _ in range(min(count, len(points))):
-        deviation = np.sqrt(process.gain * outlook.variance)
+        deviation = np.sqrt(outlook.gain * outlook.variance)
         losses = loss(warp.backward(outlook.mean + np.outer(levels, deviation)))
         gains = np.maximum(best - losses, 0).mean(axis=0)
         gains[chosen] = -np.inf

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.campaign.relevance import inside
+from fewruns.errors import InputError
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Runs
 from fewruns.surrogates.data import Data, prepare
@@ -69,6 +70,7 @@ def training_data(runs: Runs, output: str, inputs: Inputs) -> tuple[list[Data], 
     fit down. So each moves towards the pooled model, as far as their scatter allows. A run that was still
     growing at its cap says little of its final level, however small its values.
     """
+    failed = [run.x for run in runs if output not in run.outputs and not run.missing]
     runs = runs.having(output)
     y, sem = runs.y(output), runs.sem(output)
     if sem is not None and any(output in run.estimates for run in runs):
@@ -79,7 +81,14 @@ def training_data(runs: Runs, output: str, inputs: Inputs) -> tuple[list[Data], 
             sem[pooled] *= np.exp(-min(_OWN_SCATTER / (ratios.var() + 1e-12), 0.8) * ratios)
         unsaturated = ~sound & (size < 2)
         sem[unsaturated] = np.hypot(sem[unsaturated], _UNSATURATED * y.std())
-    return prepare(runs.x, y, inputs, sem, runs.gradient(output))
+    sem = np.zeros(y.shape) if sem is None and runs.rows[0].exact else sem
+    try:
+        columns, stacked = prepare(
+            runs.x, y, inputs, sem, runs.gradient(output), runs.rows[0].bounds.get(output)
+        )
+    except InputError as error:
+        raise InputError(f"{output}: {error}") from error
+    return [replace(data, failed=np.array(failed)) for data in columns] if failed else columns, stacked
 
 
 def fittable(runs: Runs, fewest: int = FEWEST_TO_FIT) -> list[str]:
@@ -92,10 +101,9 @@ def fit_output(runs: Runs, output: str, inputs: Inputs, kind: str, why: str = "a
 
     They often do. But the range may have been narrowed to leave out a jump or a pole.
     """
-    runs = runs.having(output)
     near = runs if kind == "projection" else inside(runs, inputs)
-    whole = choose(*training_data(runs, output, inputs), kind, why)
-    if len(near) == len(runs) or len(near) < max(FEWEST_TO_FIT, len(inputs.varying) + 2):
+    whole, count = choose(*training_data(runs, output, inputs), kind, why), len(near.having(output))
+    if count == len(runs.having(output)) or count < max(FEWEST_TO_FIT, len(inputs.varying) + 2):
         return whole
     alone = choose(*training_data(near, output, inputs), kind, why)
     (error, coverage), (own_error, _) = (_held_out_at(each, near.y(output)) for each in (whole, alone))

@@ -13,7 +13,9 @@ from fewruns.errors import check_choice
 from fewruns.inputs.joint import Inputs
 from fewruns.sensitivity.decomposition import Decomposition
 from fewruns.sensitivity.quantity import Quantity, quantity, summarise
-from fewruns.sensitivity.sampling import MonteCarlo
+from fewruns.sensitivity.sampling import MonteCarlo, Points
+from fewruns.sensitivity.values import Values, WidePoints
+from fewruns.surrogates.surrogate import Sampler
 
 _TINY = 1e-300
 _ROUNDING = 1e-12
@@ -23,29 +25,48 @@ _ROUNDING = 1e-12
 class Analysis:
     """A decomposition for each point of an output. `constant` and `unseen` flag those with no effect.
 
-    `closed_forms` serve where they exist. `sample` gives the Monte Carlo ones, on `sampled` points.
+    `closed_forms` serve where they exist. `sample` gives each point's function and sampler, which are
+    integrated on `points`. `limits` are each point's bounds, (2, points).
     """
 
     inputs: Inputs
     stacked: bool
     closed_forms: Sequence[Decomposition] | None
-    sample: Callable[[], Sequence[MonteCarlo]]
-    sampled: int
+    sample: Callable[[], Sequence[tuple[Callable[[Array], Array], Sampler | None]]]
+    points: Points
+    limits: Array
     constant: Array
     unseen: Array
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out the samplers, which hold closures and can be made again."""
-        return {key: value for key, value in vars(self).items() if key != "samplers"}
+        return {
+            key: value for key, value in vars(self).items() if key not in ("_functions", "samplers", "values")
+        }
 
     def itself(self) -> Analysis:
         """Return this analysis, to what asks for one that may yet have to be made."""
         return self
 
     @cached_property
+    def _functions(self) -> Sequence[tuple[Callable[[Array], Array], Sampler | None]]:
+        return self.sample()
+
+    @cached_property
     def samplers(self) -> Sequence[MonteCarlo]:
         """The Monte Carlo decompositions."""
-        return self.sample()
+        return [MonteCarlo(*pair, self.points) for pair in self._functions]
+
+    @cached_property
+    def values(self) -> Sequence[Values]:
+        """Each point's distribution."""
+        wide = WidePoints(self.points)
+        return [Values(*pair, wide) for pair in self._functions]
+
+    @property
+    def bounds(self) -> dict[str, Array]:
+        """The limits, as `summarise` takes them."""
+        return {"least": self.gather(self.limits[0]), "most": self.gather(self.limits[1])}
 
     @property
     def parts(self) -> Sequence[Decomposition]:

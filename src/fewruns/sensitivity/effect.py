@@ -25,6 +25,8 @@ def effect_is_seen(surrogate: Response) -> bool:
     data = surrogate.data
     if data.gradient is not None:
         return True
+    if data.constant:
+        return False
     if data.sem is not None:
         if not data.sem.any():
             return True
@@ -37,11 +39,11 @@ def effect_is_seen(surrogate: Response) -> bool:
         if scatter > max(_EXCESS, chdtri(freedom, 0.002) / freedom):
             return True
     elif len(data) < _FEWEST_RUNS:
-        return surrogate.bulk_error < _USELESS
+        return surrogate.relative_error < _USELESS
     rows = np.random.default_rng(0).permutation(len(data))[:_MOST_RUNS]
     if _has_pattern(data.z[rows], data.y[rows]):
         return True
-    return len(data) >= _FEWEST_RUNS and surrogate.bulk_error < _CLEAR
+    return len(data) >= _FEWEST_RUNS and surrogate.relative_error < _CLEAR
 
 
 def _has_pattern(z: Array, y: Array) -> bool:

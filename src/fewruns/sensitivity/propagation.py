@@ -13,17 +13,19 @@ from fewruns.arrays import Array, check_count
 from fewruns.errors import InputError, listing
 from fewruns.inputs.joint import Inputs, as_inputs
 from fewruns.sensitivity.analysis import Analysis
-from fewruns.sensitivity.decomposition import ClosedForm, tail_draws
+from fewruns.sensitivity.decomposition import ClosedForm
 from fewruns.sensitivity.effect import effect_is_seen
 from fewruns.sensitivity.functions import on_points
 from fewruns.sensitivity.quantity import DRAWS, Quantity, quantity, summarise
-from fewruns.sensitivity.sampling import MonteCarlo, Points, Resampled
+from fewruns.sensitivity.sampling import Points, Resampled
 from fewruns.sensitivity.statistics import Statistics
 from fewruns.surrogates.chaos.expansion import Expansion
-from fewruns.surrogates.surrogate import Response, Surrogate
+from fewruns.surrogates.data import UNBOUNDED
+from fewruns.surrogates.surrogate import Response, Sampler, Surrogate
 
 _EVALUATIONS = 2**19  # of a cheap function or an expansion; a Gaussian process gets fewer as it grows
 _ANCHORS = 384
+_ROUNDING = 1e-9
 _NEAR_ZERO = 0.25  # an input that changes sign has no CV if its mean is under this many deviations
 _CORRELATED = "Sobol indices need independent inputs; the Shapley effects take their place."
 
@@ -83,8 +85,13 @@ def _of_function(function: Callable[..., Any], inputs: Inputs, seed: int) -> Ana
         return lambda x: evaluate(x).reshape(len(x), -1)[:, index]
 
     constant = np.ptp(values, axis=0) <= 1e-13 * np.abs(values).max(axis=0)
-    parts = [MonteCarlo(column(index), None, points) for index in range(len(constant))]
-    return Analysis(inputs, probe.ndim == 2, None, lambda: parts, count, constant, np.zeros_like(constant))
+    parts, limits = (
+        [(column(index), None) for index in range(len(constant))],
+        np.outer(UNBOUNDED, np.ones(len(constant))),
+    )
+    return Analysis(
+        inputs, probe.ndim == 2, None, lambda: parts, points, limits, constant, np.zeros_like(constant)
+    )
 
 
 def _of_surrogate(surrogate: Surrogate, inputs: Inputs, seed: int, *, at_runs: bool = False) -> Analysis:
@@ -95,32 +102,26 @@ def _of_surrogate(surrogate: Surrogate, inputs: Inputs, seed: int, *, at_runs: b
     points = Resampled(inputs, count, seed, parts[0].data.x) if at_runs else Points(inputs, count, seed)
 
     exact = (
-        len(expansions) == len(parts)
+        all(map(ClosedForm.serves, parts))
         and inputs == surrogate.inputs
         and inputs.correlation is None
         and not at_runs
     )
     closed_forms = [ClosedForm(part, seed) for part in expansions] if exact else None
-    constant = np.array([part.data.constant and not part.data.errors.any() for part in parts])
+    constant = np.array([part.is_constant for part in parts])
     unseen = np.array(
         [not (flat or effect_is_seen(part)) for part, flat in zip(parts, constant, strict=True)]
     )
     stacked = not isinstance(surrogate, Response)
-    return Analysis(
-        inputs, stacked, closed_forms, partial(_sampled, parts, points, columns), count, constant, unseen
-    )
+    limits = np.transpose([part.data.limits for part in parts])
+    sample = partial(_sampled, parts, points, columns)
+    return Analysis(inputs, stacked, closed_forms, sample, points, limits, constant, unseen)
 
 
-def _sampled(parts: Sequence[Response], points: Points, columns: list[int]) -> list[MonteCarlo]:
-    def sampled(part: Response) -> MonteCarlo:
+def _sampled(parts: Sequence[Response], points: Points, columns: list[int]) -> list[tuple[Sampler, Sampler]]:
+    def sampled(part: Response) -> tuple[Sampler, Sampler]:
         sampler = part.sampler(DRAWS, points.seed, points.samples[0][-_ANCHORS:, columns])
-        reaches = tail_draws(points.seed)[:, None]
-
-        def drawn(x: Array) -> Array:
-            values = sampler(x[:, columns])
-            return np.asarray(values + reaches * part.shortfall(values[0]))
-
-        return MonteCarlo(lambda x: part.predict(x[:, columns]), drawn, points)
+        return lambda x: part.predict(x[:, columns]), lambda x: sampler(x[:, columns])
 
     return [sampled(part) for part in parts]
 
@@ -159,10 +160,15 @@ def _statistics(
     gather, parts = analysis.gather, analysis.parts
     constant, unseen, noise = gather(analysis.constant), gather(analysis.unseen), gather(noise)
     means, units = gather([part.mean for part in parts]), gather([np.asarray(part.unit) for part in parts])
-    variance = summarise(gather([part.variance for part in parts]) * ~constant, least=0)
+    variances = gather([part.variance for part in parts]) * ~constant
+    # Degrees beyond a grid may raise a variance by far more than they can lower it.
+    lowest, middle = np.quantile(variances, [0.01, 0.5], axis=0)
+    variance = summarise(
+        variances, least=np.maximum(variances[0] - 2 * (middle - lowest) - _ROUNDING * variances[0], 0)
+    )
     shared = np.append(0, np.random.default_rng(1).standard_normal(DRAWS))
     means = means + np.multiply.outer(shared, bias * np.ones(means.shape[1:]))
-    mean = summarise(means)
+    mean = summarise(means, **analysis.bounds)
     std = quantity(*units * np.sqrt([variance.value, variance.low * ~unseen, variance.high]))
 
     undefined = {}

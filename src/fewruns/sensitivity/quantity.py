@@ -73,7 +73,7 @@ class Quantity:
 
 
 def summarise(
-    ensemble: Array, *, least: float = -np.inf, most: float = np.inf, undefined: Any = False
+    ensemble: Array, *, least: Any = -np.inf, most: Any = np.inf, undefined: Any = False
 ) -> Quantity:
     """Return an ensemble's estimate and interval, kept between `least` and `most`.
 

@@ -1,4 +1,4 @@
-"""Moments, indices and quantiles of any function, by quasi-Monte Carlo."""
+"""Moments and indices of any function, by quasi-Monte Carlo."""
 
 from __future__ import annotations
 
@@ -21,11 +21,25 @@ _SMALL = 1024  # points at which posterior draws are evaluated; only their diffe
 _ORDERS = 120  # orders of the inputs that a block tries for Shapley effects
 
 
+def block_scores(count: int, dimension: int, seed: int) -> Array:
+    """Return normal scores in blocks, each the same Sobol' points under a random digital shift of its own."""
+    digits = (unit_points("sobol", count // BLOCKS, dimension, seed) * 2**30).astype(np.int64)
+    shifts = np.random.default_rng([seed, 2]).integers(2**30, size=(BLOCKS, 1, dimension))
+    return normal_quantile(((digits ^ shifts).reshape(count, dimension) + 0.5) / 2**30)
+
+
+def student_mixtures(seed: int) -> Array:
+    """Return weights that turn the blocks' deviations into an ensemble of the error of their mean."""
+    rng = np.random.default_rng(seed)
+    student = rng.standard_normal((DRAWS, BLOCKS)) / np.sqrt(rng.chisquare(BLOCKS - 1, (DRAWS, 1)) * BLOCKS)
+    return np.vstack([np.zeros(BLOCKS), student])
+
+
 class Points:
     """Two independent samples of the inputs, in blocks whose scatter shows the sampling error."""
 
     def __init__(self, inputs: Inputs, count: int, seed: int) -> None:
-        self.inputs, self.seed, self._count = inputs, seed, count
+        self.inputs, self.seed, self.count = inputs, seed, count
         self.dimension = len(inputs.varying)
         self.blocks = [slice(first, first + count // BLOCKS) for first in range(0, count, count // BLOCKS)]
         self.small = slice(0, min(_SMALL, count))
@@ -34,7 +48,7 @@ class Points:
     @cached_property
     def scores(self) -> list[Array]:
         """The independent normal scores behind both samples."""
-        return np.hsplit(normal_quantile(unit_points("sobol", self._count, 2 * self.dimension, self.seed)), 2)
+        return np.hsplit(block_scores(self.count, 2 * self.dimension, self.seed), 2)
 
     @cached_property
     def samples(self) -> list[Array]:
@@ -118,11 +132,7 @@ class MonteCarlo:
         self.unit = float(np.abs(pilot - self._centre).max()) or abs(self._centre) or 1.0
         self._blocks = [_Evaluations(self._scaled(function), points, rows) for rows in points.blocks]
         self._drawn = None if sampler is None else _Evaluations(self._scaled(sampler), points, points.small)
-        rng = np.random.default_rng(points.seed)
-        student = rng.standard_normal((DRAWS, BLOCKS)) / np.sqrt(
-            rng.chisquare(BLOCKS - 1, (DRAWS, 1)) * BLOCKS
-        )
-        self._mixtures = np.vstack([np.zeros(BLOCKS), student])
+        self._mixtures = student_mixtures(points.seed)
         self._swaps: dict[bytes, Array] = {}
 
     def _scaled(self, function: Sampler) -> Sampler:
@@ -171,9 +181,3 @@ class MonteCarlo:
         return np.asarray(
             shares * np.divide(self.variance, whole, out=np.zeros_like(whole), where=whole > 0)[:, None]
         )
-
-    def of_values(self, statistic: Callable[[Array], Array]) -> Array:
-        """Return the ensemble of a statistic that maps outputs (rows, n) to (rows, k)."""
-        ensemble = self._integrate(lambda block: statistic(self._centre + self.unit * block.values))
-        pooled = statistic(self._centre + self.unit * np.hstack([block.values for block in self._blocks]))
-        return np.asarray(ensemble - ensemble[0] + pooled)

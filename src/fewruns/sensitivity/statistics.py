@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ import numpy as np
 from fewruns.arrays import Array, as_finite
 from fewruns.errors import InputError
 from fewruns.sensitivity.analysis import Analysis
-from fewruns.sensitivity.quantity import Quantity, summarise
+from fewruns.sensitivity.quantity import Quantity, quantity, summarise
+from fewruns.sensitivity.values import Statistic, weighted_quantiles
 from fewruns.tables.display import html_table, html_text
 
 INDEX_NAMES = {"first": "first-order", "total": "total", "shapley": "Shapley effect"}
@@ -159,31 +160,46 @@ class Statistics:
         levels = as_finite(probability, "probability")
         if ((levels <= 0) | (levels >= 1)).any():
             raise InputError("a probability must lie between 0 and 1, as 0.95 does.")
-        return summarise(self._of_values(lambda y: np.quantile(y, levels.ravel(), axis=1).T, levels))
+        ensemble = self._of_values(partial(weighted_quantiles, levels=levels.ravel()), levels)
+        return summarise(ensemble, **self._analysis.bounds)
 
     def exceedance(self, threshold: float | Sequence[float]) -> Quantity:
         """Return the probability that the mean response exceeds a threshold."""
-        levels = as_finite(threshold, "threshold")
+        levels, analysis = as_finite(threshold, "threshold"), self._analysis
         ensemble = self._of_values(
-            lambda y: np.column_stack([np.mean(y > t, axis=1) for t in levels.ravel()]), levels
+            lambda y, w: np.column_stack([(y > t) @ w for t in levels.ravel()]), levels
         )
-        # An event that no sampled point shows may still have a probability of three in their number.
-        ensemble[1:] += np.where(ensemble[1:] >= ensemble[0], 3, -3) / self._analysis.sampled
-        return summarise(ensemble, least=0, most=1)
+        # A small probability is far likelier to be several times larger than to be negative.
+        value, (low, high) = ensemble[0], np.quantile(ensemble[1:], [0.025, 0.975], axis=0)
+        # An event that no sampled point shows may still have the probability of three.
+        lowest, highest = 3 * analysis.gather([part.resolution for part in analysis.values])
+        low, high = (
+            np.minimum(low, np.minimum(value, 1 - lowest)),
+            np.maximum(high, np.maximum(value, highest)),
+        )
+        least, most = analysis.bounds.values()
+        at = levels[..., None] if self._stacked else levels
+        return quantity(*np.clip([value, low, high], 1.0 * (at < least), 1.0 * (at < most)))
 
     def density(self, values: Sequence[float] | Array) -> Quantity:
         """Return the mean response's density at these values, smoothed over a twentieth of `std`."""
         at = as_finite(values, "values")
         self._check_varies()
 
-        def smoothed(y: Array) -> Array:
-            width = 0.05 * y[0].std() + 1e-300
+        def smoothed(y: Array, weights: Array) -> Array:
+            unit = np.ptp(y[0]) or 1.0
+            width = 0.05 * unit * np.sqrt(np.cov(y[0] / unit, aweights=weights)) + 1e-300
             kernels = (np.exp(-0.5 * np.clip((y - value) / width, -30, 30) ** 2) for value in at.ravel())
             return np.asarray(
-                np.column_stack([each.mean(axis=1) for each in kernels]) / (width * np.sqrt(2 * np.pi))
+                np.column_stack([each @ weights for each in kernels]) / (width * np.sqrt(2 * np.pi))
             )
 
-        return summarise(self._of_values(smoothed, at), least=0)
+        return self._within_bounds(smoothed, at)
+
+    def _within_bounds(self, density: Statistic, at: Array) -> Quantity:
+        least, most = self._analysis.bounds.values()
+        points = at[..., None] if self._stacked else at
+        return summarise(self._of_values(density, at) * ((least <= points) & (points <= most)), least=0)
 
     def histogram(self) -> tuple[Array, Quantity]:
         """Return even steps over a single output's range, and its density there: coarse, but quick."""
@@ -193,14 +209,14 @@ class Statistics:
         low, high = self.quantile([_TAIL, 1 - _TAIL]).value
         step = (high - low or 1e-6 * abs(low) or 1.0) / _BINS
         at = low + step * np.arange(-2, _BINS + 3)
-        return at, summarise(self._of_values(lambda y: binned_density(y, at), at), least=0)
+        return at, self._within_bounds(lambda y, weights: binned_density(y, at, weights), at)
 
     def _check_varies(self) -> None:
         if self._analysis.constant.all():
             raise InputError("the output is constant, so it has no density.")
 
-    def _of_values(self, statistic: Callable[[Array], Array], levels: Array) -> Array:
-        ensemble = self._analysis.gather([part.of_values(statistic) for part in self._analysis.samplers])
+    def _of_values(self, statistic: Statistic, levels: Array) -> Array:
+        ensemble = self._analysis.gather([part.ensemble(statistic) for part in self._analysis.values])
         return ensemble.reshape(len(ensemble), *levels.shape, *ensemble.shape[2:])
 
     def to_dict(self) -> dict[str, Any]:
@@ -241,15 +257,18 @@ class Statistics:
         return loaded
 
 
-def binned_density(samples: Array, at: Array) -> Array:
+def binned_density(samples: Array, at: Array, weights: Array | None = None) -> Array:
     """Return the density of each row of samples at even steps. A sample counts for the two nearest."""
     step, width = (at[-1] - at[0]) / (len(at) - 1), len(at) + 3
     places = np.clip((samples - at[0]) / step + 1, 0, len(at) + 1)
     below = places.astype(int)
     cells, upper = (below + width * np.arange(len(samples))[:, None]).ravel(), (places - below).ravel()
     size = width * len(samples)
-    counts = np.bincount(cells, 1 - upper, size) + np.bincount(cells + 1, upper, size)
-    return np.asarray(counts.reshape(-1, width)[:, 1:-2] / (step * samples.shape[1]))
+    shares = np.tile(
+        np.full(samples.shape[1], 1 / samples.shape[1]) if weights is None else weights, len(samples)
+    )
+    counts = np.bincount(cells, shares * (1 - upper), size) + np.bincount(cells + 1, shares * upper, size)
+    return np.asarray(counts.reshape(-1, width)[:, 1:-2] / step)
 
 
 def _plain(value: Any) -> Any:

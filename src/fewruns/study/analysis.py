@@ -11,16 +11,20 @@ from fewruns.campaign.outputs import describe_point
 from fewruns.campaign.relevance import inside, set_aside_words
 from fewruns.errors import RunError, listing
 from fewruns.inputs.joint import Inputs
+from fewruns.methods.confirmation import surprise_words
 from fewruns.methods.method import Finding
 from fewruns.methods.training import FEWEST_TO_FIT, fit_output, fittable, shared_bias
 from fewruns.result import Labels, Result, Setup
 from fewruns.runs import Runs
 from fewruns.sensitivity.propagation import analyse
+from fewruns.surrogates.predictive import Predictive
 from fewruns.surrogates.selection import Choice
+from fewruns.surrogates.unseen import chance_of_success
 from fewruns.threads import threads_for
 
 _POOR = 0.3  # a surrogate's error, over the output's deviation
 _FAILURES_SHOWN = 3
+_REFERENCES = 2048  # points over which the failing region is measured
 _FEWEST_TO_SUSPECT = 8
 _APART = 10.0  # a run that lies this many times the others' range from them may be a slip
 
@@ -50,7 +54,7 @@ def conclude(
                 choice.whole.surrogate, seed=setup.seed, bias=shared_bias(runs, output), dependence=dependence
             )
     errors = {output: float(np.max(choice.surrogate.error)) for output, choice in choices.items()}
-    warnings = run_warnings(runs, inputs)
+    warnings = [*finding.warnings, *run_warnings(runs, inputs), *_blind_spots(choices)]
     missed = [output for output, error in errors.items() if finding.tolerance and error > finding.tolerance]
     for output, error in errors.items():
         if output in missed:
@@ -64,6 +68,13 @@ def conclude(
                 + _remedy(runs, output, inputs)
             )
     notes = [*set_aside_words(set_aside), *notes, *_beyond(runs, inputs, choices), *finding.notes]
+    if finding.tolerance and not missed and not finding.confirmed:
+        warnings.append(
+            f"The budget ended before fresh runs had confirmed the tolerance of {finding.tolerance:g}. "
+            "Raise it and run again to go on."
+        )
+    elif finding.tolerance and not missed and finding.drawn:
+        notes.append(f"Fresh runs confirm the tolerance. {surprise_words(finding.drawn)}")
     return Result(
         inputs,
         runs,
@@ -71,7 +82,7 @@ def conclude(
         choices,
         (*notes, *labels.misfits(inputs, runs.shapes)),
         tuple(warnings),
-        not missed,
+        not missed and finding.confirmed,
         reductions=finding.reductions,
         labels=labels,
         setup=replace(setup, tolerance=finding.tolerance),
@@ -98,6 +109,28 @@ def _beyond(runs: Runs, inputs: Inputs, choices: Mapping[str, Choice]) -> Iterat
         yield (
             f"The fit of {listing(without)} is better without the {len(runs.usable) - len(near)} runs beyond "
             "the inputs' range, so it leaves them out."
+        )
+
+
+def _blind_spots(choices: Mapping[str, Choice]) -> Iterator[str]:
+    """Say once which inputs were never varied together, and how likely the region is in which runs fail."""
+    parts = [choice.whole.surrogate.parts[0] for choice in choices.values()]
+    if (
+        part := next((each for each in parts if isinstance(each, Predictive) and each.is_blind), None)
+    ) is None:
+        return
+    inputs = part.inputs
+    if pairs := [" with ".join(inputs.varying_names[axis] for axis in pair) for pair in part.pairs[0]]:
+        yield (
+            f"No run varies {listing(pairs)}, so the runs cannot show such interactions. The intervals allow "
+            "for them; runs that vary all inputs at once would narrow those."
+        )
+    if len(part.failing):
+        z = inputs.standardise(inputs.sample(_REFERENCES))
+        share = float(np.mean(chance_of_success(z, part.data.z, part.failing) < 0.5))
+        yield (
+            f"Runs fail on about {100 * max(share, 1 / _REFERENCES):.2g}% of the inputs' probability. The "
+            "intervals allow for a response there that differs by as much as the output's deviation."
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fewruns.campaign.declared import Declared
 from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.relevance import set_aside_words
 from fewruns.errors import counted, listing
@@ -19,7 +20,10 @@ from fewruns.study.setup import METHOD, STOP_RULE
 def how_it_differs(saved: Result, now: Setup) -> list[str]:
     """Return the settings in which a study differs from the one that made a result."""
     then = saved.setup
-    same = {f"the {key.lower()}": now.facts.get(key) == then.facts.get(key) for key in (METHOD, STOP_RULE)}
+    same = {
+        f"the {key.lower()}": now.facts.get(key) == then.facts.get(key)
+        for key in (METHOD, STOP_RULE, *Declared().facts)
+    }
     return [part for part, holds in {"the seed": now.seed == then.seed, **same}.items() if not holds]
 
 

@@ -47,6 +47,8 @@ def read_study(
             stop=stop,
             folder=directory / content.folder if folder is None else folder,
             seed=content.seed,
+            bounds=content.bounds,
+            exact=content.model.exact,
             units=content.units,
             coordinates=content.coordinates,
             **options | model_options | {key: value for key, value in compute.items() if value is not None},
@@ -99,11 +101,16 @@ def read_labels(path: str | PathLike[str], names: Sequence[str]) -> dict[str, An
     return {"units": {k: v for k, v in labels.units.items() if k in wanted}, "coordinates": coordinates}
 
 
-def read_formulas(path: str | PathLike[str]) -> dict[str, str]:
-    """Return the formulas of a study file, by the names of their outputs."""
+def read_outputs(path: str | PathLike[str], names: Sequence[str]) -> dict[str, Any]:
+    """Return a study file's "formulas", the "bounds" of these outputs, and whether the model is "exact"."""
     file = _locate(path)
     with _naming(file):
-        return {name: each.formula for name, each in _without_model(file).outputs.items() if each.formula}
+        content = _without_model(file)
+    return {
+        "formulas": {name: each.formula for name, each in content.outputs.items() if each.formula},
+        "bounds": {name: each for name, each in content.bounds.items() if name in names},
+        "exact": content.model.exact,
+    }
 
 
 def _without_model(file: Path) -> schema.StudyFile:
@@ -147,6 +154,7 @@ def _inputs(distributions: Mapping[str, Any], correlation: Mapping[str, Mapping[
 def _model(content: schema.StudyFile, directory: Path) -> tuple[Any, dict[str, Any]]:
     """Return the model, and the options that `Study` takes for it."""
     options = schema.given(content.model)
+    options.pop("exact", None)
     if ("python" in options) == ("command" in options):
         raise InputError('[model] needs either python = "module:function" or command = "./program".')
     outputs = {name: schema.given(source) for name, source in content.outputs.items()}

@@ -34,6 +34,7 @@ class Model(_Table):
     launcher: str | list[str] | None = None
     timeout: str | float | None = None
     retries: int | None = None
+    exact: bool = False
     live: bool | None = None
     stop_file: str | None = None
     stop_signal: str | None = None
@@ -75,6 +76,7 @@ class StudyFile(_Table):
     folder: str = "results"
     inputs: dict[str, Any]
     correlation: dict[str, dict[str, float]] = {}
+    bounds: dict[str, list[float]] = {}
     units: dict[str, str] = {}
     coordinates: dict[str, Any] = {}
     model: Model

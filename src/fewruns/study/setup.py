@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import fewruns
+from fewruns.campaign.declared import Declared
 from fewruns.campaign.digests import file_digest, model_digest
 from fewruns.campaign.ledger import Ledger
 from fewruns.errors import listing
@@ -25,6 +26,7 @@ def study_facts(ledger: Ledger, plan: str, method: Method, stop: StopRule | None
         "Model": ledger.model.name,
         "Digest of the model": model_digest(parts) if (parts := ledger.store.about["model"]) else "",
         "Formulas": "; ".join(f"{name} = {text}" for name, text in ledger.formulas.texts.items()),
+        **ledger.declared.facts,
         METHOD: _call(method),
         "Plan": plan,
         STOP_RULE: "" if stop is None else _call(stop),
@@ -32,7 +34,9 @@ def study_facts(ledger: Ledger, plan: str, method: Method, stop: StopRule | None
     return _completed(facts)
 
 
-def table_facts(table: Any, sem: Any, where: Mapping[str, Any] | None, surrogate: str) -> dict[str, str]:
+def table_facts(
+    table: Any, sem: Any, where: Mapping[str, Any] | None, surrogate: str, declared: Declared
+) -> dict[str, str]:
     """Describe a fit to a table. The arguments are those of `fit`."""
     is_file = isinstance(table, str | PathLike) and Path(table).is_file()
     errors = sem.values() if isinstance(sem, Mapping) else [sem] if isinstance(sem, str) else sem
@@ -42,6 +46,7 @@ def table_facts(table: Any, sem: Any, where: Mapping[str, Any] | None, surrogate
         else "given in memory",
         "Rows": listing(f"{name} = {value}" for name, value in (where or {}).items()),
         "Standard errors": listing(() if errors is None else errors),
+        **declared.facts,
         "Surrogate": surrogate,
     }
     return _completed(facts)

@@ -12,6 +12,7 @@ from typing import Any
 
 from fewruns.arrays import check_count
 from fewruns.campaign.campaign import seed_of
+from fewruns.campaign.declared import Declared
 from fewruns.campaign.durations import seconds
 from fewruns.campaign.engines import Compute
 from fewruns.campaign.external.program import Program
@@ -50,7 +51,8 @@ class Study:
     and with 0 one in this process. An `executor`, or a Dask scheduler's address, carries them elsewhere.
     The study ends cleanly by `walltime`. `timeout` and `retries` are for a Python model.
 
-    `outputs` adds outputs by formula, as `{"ratio": {"formula": "Cl / Cd"}}`.
+    `outputs` adds outputs by formula, as `{"ratio": {"formula": "Cl / Cd"}}`. No result passes an output's
+    `bounds`, as `{"Qi": (0, None)}`. An `exact` model has no noise, unless a run gives its error.
     `units`, as `{"Te": "eV"}`, and the `coordinates` of vector outputs, as `{"Te": {"rho": [0, 1]}}`, label
     the figures. A coordinate has a value for each point, or the two ends of an even grid.
     """
@@ -70,10 +72,13 @@ class Study:
         timeout: str | float | None = None,
         retries: int = 0,
         outputs: Mapping[str, Any] | None = None,
+        bounds: Mapping[str, Any] | None = None,
+        exact: bool = False,
         units: Mapping[str, str] | None = None,
         coordinates: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         self.labels = Labels.checked(units, coordinates)
+        self._declared = Declared.checked(bounds, exact)
         self.file = ""  # the text of the study file, if it came from one
         self.inputs = as_inputs(inputs)
         self.method = method or Adaptive(runs=_RUNS_AN_INPUT * (len(self.inputs.varying) + 2))
@@ -100,6 +105,8 @@ class Study:
         if isinstance(model, Program) and folder is None:
             raise InputError("a study of a program needs a folder to keep its runs in.")
         self._session.check(self.inputs)
+        if (known := self._session.model.outputs) is not None:
+            self._declared.check([*known, *self._session.formulas.texts])
         self.method.plan(self.inputs)
         self.stop = self.method.stop_rule(stop)
         self._given_stop = stop
@@ -148,7 +155,7 @@ class Study:
 
     @property
     def _view(self) -> dict[str, Any]:
-        return {"rule": self.stop, "seed": self.seed}
+        return {"rule": self.stop, "seed": self.seed, "declared": self._declared}
 
     def _setup(self, ledger: Ledger) -> Setup:
         facts = study_facts(ledger, self.method.plan(self.inputs)[1], self.method, self._given_stop)
@@ -156,6 +163,8 @@ class Study:
 
     def _concluded(self, finding: Finding, ledger: Ledger) -> Result:
         runs, set_aside = ledger.select()
+        if runs.shapes:
+            self._declared.check([*runs.shapes, *runs.missing])
         notes = list(ledger_notes(ledger, len(runs) - len(finding.runs), self.method.cost(ledger).covered))
         setup = self._setup(ledger)
         result = conclude(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,16 @@ import numpy as np
 
 from fewruns.arrays import Array, check_count
 from fewruns.campaign.agreement import agreeing
+from fewruns.campaign.declared import Declared
 from fewruns.campaign.formulas import Formulas
 from fewruns.campaign.relevance import bearing, set_aside_words
 from fewruns.errors import InputError, check_choice, listing
 from fewruns.inputs.joint import Inputs, as_inputs
-from fewruns.methods.method import Finding
 from fewruns.methods.training import FEWEST_TO_FIT
 from fewruns.result import Labels, Result, Setup
 from fewruns.runs import Runs
 from fewruns.study.analysis import conclude
+from fewruns.study.outliers import fitted
 from fewruns.study.rows import error_columns, read_runs
 from fewruns.study.saved import save_result
 from fewruns.study.setup import table_facts
@@ -44,24 +46,29 @@ def fit(
     units: Mapping[str, str] | None = None,
     coordinates: Mapping[str, Mapping[str, Any]] | None = None,
     formulas: Mapping[str, str] | None = None,
+    bounds: Mapping[str, Any] | None = None,
+    exact: bool = False,
+    keep_outliers: bool = False,
 ) -> Result:
     """Analyse a DataFrame or a file that has a row for each run.
 
     `inputs` are the names of columns, which are then taken as independent and uniform over their range,
     or a mapping from those to distributions. `sem` names each output's column of standard errors.
     `where` keeps the rows with these values. `surrogate` is as for `Sample`. The result is written
-    to `folder`, if one is given. `units` and `coordinates` are as for `Study`. An output that is among the
-    `formulas`, as `{"ratio": "Cl / Cd"}`, is computed from other columns.
+    to `folder`, if one is given. `units`, `coordinates`, `bounds` and `exact` are as for `Study`. An output
+    that is among the `formulas`, as `{"ratio": "Cl / Cd"}`, is computed from other columns.
 
-    A row in which a constant of the `inputs` has another value is set aside.
+    A row in which a constant of the `inputs` has another value is set aside. So is one that the other rows
+    rule out, unless `keep_outliers` is given.
     """
     check_choice("surrogate", surrogate, KINDS)
-    labels = Labels.checked(units, coordinates)
+    labels, declared = Labels.checked(units, coordinates), Declared.checked(bounds, exact)
     given = as_inputs(inputs) if isinstance(inputs, Mapping) else None
     names = given or ([inputs] if isinstance(inputs, str) else list(inputs))
     runs = _with_formulas(
         table, names, [outputs] if isinstance(outputs, str) else list(outputs), sem, where, formulas
     )
+    declared.check([outputs] if isinstance(outputs, str) else outputs)
     runs, set_aside = bearing(runs, given) if given else (runs, {})
     if len(runs.usable) < FEWEST_TO_FIT:
         lacks = f"the table has {len(runs.usable)} runs with outputs, and a fit needs {FEWEST_TO_FIT}."
@@ -114,15 +121,20 @@ def fit(
         and Path(table).resolve() == target / "runs.csv"
     ):
         raise InputError(f"the result would overwrite {table} itself. Use another folder.")
+    runs = Runs(runs.names, [declared.apply(run) for run in runs])
+    finding, left_out = fitted(runs, joint, surrogate, keep_outliers=keep_outliers)
     result = conclude(
-        Finding(runs, surrogate),
+        finding,
         joint,
-        setup=Setup(check_count("seed", seed, least=0), facts=table_facts(table, sem, where, surrogate)),
+        setup=Setup(
+            check_count("seed", seed, least=0), facts=table_facts(table, sem, where, surrogate, declared)
+        ),
         labels=labels,
         set_aside=set_aside,
         notes=notes,
         dependence=dependence,
     )
+    result = replace(result, set_aside=set_aside | left_out)
     return result if target is None else save_result(result, target)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,9 +14,9 @@ import numpy as np
 from fewruns.errors import InputError
 from fewruns.files import check_version, replacing
 from fewruns.inputs.joint import Inputs
-from fewruns.surrogates.data import Data, prepare
+from fewruns.surrogates.data import Data, checked_bounds, prepare
 
-VERSION = 1
+VERSION = 2
 _FORMAT = "fewruns surrogate"
 _LARGEST = 1 << 32  # bytes, unpacked
 
@@ -27,7 +28,8 @@ def write_archive(path: Path, inputs: Inputs, parts: Sequence[Part], *, stacked:
     arrays: dict[str, Any] = {"x": parts[0][1].x}
     plain = []
     for index, (kind, data, state) in enumerate(parts):
-        items = {"y": data.y, "sem": data.sem, "gradient": data.gradient, **state}
+        items = {"y": data.y, "sem": data.sem, "gradient": data.gradient, "failed": data.failed, **state}
+        items["bounds"] = np.array(data.bounds)
         arrays |= {f"{index}.{key}": value for key, value in items.items() if isinstance(value, np.ndarray)}
         plain.append({"kind": kind, **{k: v for k, v in state.items() if not isinstance(v, np.ndarray)}})
     header = {
@@ -56,6 +58,11 @@ def read_archive(path: Path) -> tuple[list[Part], bool]:
             states[int(index)][key] = archive[name]
     parts = []
     for state in states:
-        (data,), _ = prepare(x, state.pop("y"), inputs, state.pop("sem", None), state.pop("gradient", None))
+        (data,), _ = prepare(
+            x, state.pop("y"), inputs, *(state.pop(key, None) for key in ("sem", "gradient"))
+        )
+        data = replace(
+            data, bounds=checked_bounds(state.pop("bounds", None)), failed=state.pop("failed", None)
+        )
         parts.append((state.pop("kind"), data, state))
     return parts, header["stacked"]

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fewruns.arrays import Array, as_finite
 from fewruns.errors import InputError
+from fewruns.inputs.distribution import checked_limits
 from fewruns.inputs.joint import Inputs, as_inputs
 
 _ROUNDING = 1e-13  # outputs that differ by less than this share of their size are one value
+UNBOUNDED = (-np.inf, np.inf)
+_PILE_WIDTH, _FEWEST_PILED = 1e-5, 3  # of the outputs' range; runs
+_SLACK = 0.2  # of that range, by which unknown noise may carry a run past a bound
+_SAME_POINT = 1e-4  # deviations of an input
 _CANCELLATION = 4 * float(np.finfo(float).eps)
 
 
@@ -20,7 +26,8 @@ _CANCELLATION = 4 * float(np.finfo(float).eps)
 class Data:
     """Points `x` (n, d), outputs `y` (n,), their standard errors where known, and gradients (n, d).
 
-    `z` holds the standard variables of the inputs that vary.
+    `z` holds the standard variables of the inputs that vary. The output cannot pass its `bounds`.
+    `failed` holds the points at which the model gave nothing.
     """
 
     inputs: Inputs
@@ -29,13 +36,15 @@ class Data:
     y: Array
     sem: Array | None = None
     gradient: Array | None = None
+    bounds: tuple[float, float] = UNBOUNDED
+    failed: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Array | slice) -> Data:
         sem, gradient = (None if each is None else each[rows] for each in (self.sem, self.gradient))
-        return Data(self.inputs, self.x[rows], self.z[rows], self.y[rows], sem, gradient)
+        return replace(self, x=self.x[rows], z=self.z[rows], y=self.y[rows], sem=sem, gradient=gradient)
 
     def extended(self, more: Data) -> Data:
         """Return these runs and more. Errors must be known for both; gradients are kept only if they are."""
@@ -46,14 +55,43 @@ class Data:
         sem = None if self.sem is None and more.sem is None else np.append(self.errors, more.errors)
         x, z, y = (np.concatenate([getattr(self, key), getattr(more, key)]) for key in "xzy")
         both = self.gradient is not None and more.gradient is not None
-        return Data(self.inputs, x, z, y, sem, np.vstack([self.gradient, more.gradient]) if both else None)  # type: ignore[list-item]
+        gradient = np.vstack([self.gradient, more.gradient]) if both else None  # type: ignore[list-item]
+        return replace(self, x=x, z=z, y=y, sem=sem, gradient=gradient)
 
     @property
     def errors(self) -> Array:
         """The standard errors, with 0 where they are unknown."""
         return np.zeros(len(self)) if self.sem is None else self.sem
 
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The `bounds`, or within them a floor or a ceiling at which runs pile up."""
+        floor, ceiling = (side * _pile(side * self.y, self.errors, self.z) for side in (1, -1))
+        return max(self.bounds[0], floor), min(self.bounds[1], ceiling)
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        """Whether the output has a limit on either side."""
+        return self.limits != UNBOUNDED
+
+    @cached_property
+    def points(self) -> Array:
+        """For each run, the number of its point."""
+        return point_numbers(self.z)
+
     @property
+    def has_repeats(self) -> bool:
+        """Whether some point was run more than once."""
+        return bool(self.points.max() + 1 < len(self))
+
+    @property
+    def pure_error(self) -> float:
+        """The variance of repeats about their points' means, for outputs that are not huge."""
+        counts = np.bincount(self.points)
+        means = np.bincount(self.points, self.y) / counts
+        return float(np.sum((self.y - means[self.points]) ** 2) / max(len(self) - len(counts), 1))
+
+    @cached_property
     def constant(self) -> bool:
         """Whether the output does not vary but for rounding, as in (x + 0.1) − x."""
         size, spread = np.abs(self.y).max(), np.ptp(self.y)
@@ -62,7 +100,7 @@ class Data:
         cancelled = spread <= min(1e-7 * size, _CANCELLATION * np.abs(self.x).max())
         return bool(spread <= _ROUNDING * size or (cancelled and len(np.unique(self.y)) <= len(self) / 2))
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """A positive unit for the output: its deviation, or failing that its error or its size."""
         unit = float(np.ptp(self.y))
@@ -70,8 +108,44 @@ class Data:
         return spread or float(self.errors.max()) or float(np.abs(self.y).max()) or 1.0
 
 
+def point_numbers(z: Array) -> Array:
+    """Return a number for each standard point, which is the same for those that all but coincide."""
+    return np.asarray(np.unique(np.round(z / _SAME_POINT) + 0.0, axis=0, return_inverse=True)[1].ravel())
+
+
+def _pile(y: Array, errors: Array, z: Array) -> float:
+    """Return the floor on which outputs pile up, or −inf.
+
+    A pile holds far more runs than any other level does, as a grid's or a count's levels do not. An exact
+    zero among noisy runs is a pile by itself: there the code has found nothing to average.
+    """
+    least, width = y.min(), _PILE_WIDTH * np.ptp(y)
+    if least == 0 and errors.any() and not errors[y == 0].any():
+        return 0.0
+    if not width or len(y) < _FEWEST_PILED:
+        return -np.inf
+    piled, rest = y <= least + width, np.sort(y[y > least + width])
+    crowd = np.max(np.searchsorted(rest, rest + width, side="right") - np.arange(len(rest)))
+    count = len(np.unique(z[piled], axis=0)) if piled.sum() > 1 else 1
+    if count < (2 if not y[piled].any() else _FEWEST_PILED) * (
+        1 if crowd < _FEWEST_PILED <= count // 2 else crowd
+    ):
+        return -np.inf
+    return 0.0 if 0 <= least <= width else float(least - np.ptp(y[piled]))
+
+
+def checked_bounds(bounds: Any) -> tuple[float, float]:
+    """Return an output's bounds, of which either may be None or infinite."""
+    return UNBOUNDED if bounds is None else checked_limits(bounds)
+
+
 def prepare(
-    x: Any, y: Any, inputs: Mapping[str, Any] | None, sem: Any = None, gradient: Any = None
+    x: Any,
+    y: Any,
+    inputs: Mapping[str, Any] | None,
+    sem: Any = None,
+    gradient: Any = None,
+    bounds: Any = None,
 ) -> tuple[list[Data], bool]:
     """Check a user's arrays. Return the data of each output, and whether `y` has an axis of outputs."""
     joint = _spanning(x) if inputs is None else as_inputs(inputs)
@@ -92,15 +166,27 @@ def prepare(
         raise InputError(
             f"gradient has shape {slopes.shape}, but needs {(*outputs.shape, len(joint.names))}."
         )
+    low, high = limits = checked_bounds(bounds)
+    slack = _SLACK * np.ptp(outputs) + (0.0 if errors is None else 4 * errors)
+    if ((outputs + slack < low) | (outputs - slack > high)).any():
+        raise InputError(
+            f"the output runs from {outputs.min():g} to {outputs.max():g}, far beyond its bounds, "
+            f"{low:g} to {high:g}. Mend those."
+        )
     points, standard = points.copy(), joint.standardise(points)
 
     def column(at: Any) -> Data:
         sem, gradient = (None if each is None else each[at].copy() for each in (errors, slopes))
-        return Data(joint, points, standard, outputs[at].copy(), sem, gradient)
+        return Data(joint, points, standard, outputs[at].copy(), sem, gradient, limits)
 
     if outputs.ndim == 1:
         return [column(slice(None))], False
-    return [column((slice(None), index)) for index in range(outputs.shape[1])], True
+    columns = [column((slice(None), index)) for index in range(outputs.shape[1])]
+    # A floor or a ceiling that some points of a vector show, and that none passes, holds for all of them.
+    floors, ceilings = np.transpose([data.limits for data in columns])
+    low = float(floors[floors <= outputs.min()].max(initial=low))
+    high = float(ceilings[ceilings >= outputs.max()].min(initial=high))
+    return columns if (low, high) == limits else [replace(data, bounds=(low, high)) for data in columns], True
 
 
 def checked_errors(sem: Any, shape: tuple[int, ...]) -> Array:

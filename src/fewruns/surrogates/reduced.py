@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def narrowed(inputs: Inputs, active: Sequence[str]) -> Inputs:
 
 def restricted(data: Data, inputs: Inputs) -> Data:
     """Return the same runs under inputs of the same columns."""
-    return prepare(data.x, data.y, inputs, data.sem, data.gradient)[0][0]
+    return replace(data, inputs=inputs, z=inputs.standardise(data.x))
 
 
 def onto_subspace(data: Data, active: Sequence[str]) -> tuple[Data, Array]:
@@ -52,6 +53,7 @@ def onto_subspace(data: Data, active: Sequence[str]) -> tuple[Data, Array]:
     x = np.where(np.isin(inputs.names, active), data.x, centre_of(inputs))
     moves = (gradient[:, inputs.varying] * inputs.stretch(data.x)) * (inputs.standardise(x) - data.z)
     moved = prepare(x, data.y + moves.sum(axis=1), narrowed(inputs, active), data.sem, gradient)[0][0]
+    moved = replace(moved, bounds=data.bounds, failed=data.failed)
     # Each input's spread is known, so only its slope need be taken from the few runs.
     slopes = gradient[:, inputs.varying] * inputs.stretch(data.x) * ~np.isin(inputs.varying_names, active)
     return moved, np.maximum(np.mean(slopes**2, axis=0), np.mean(moves**2, axis=0)) / moved.scale**2
@@ -102,9 +104,9 @@ class Reduced(Response):
     def _inner_variance(self) -> float:
         return float(np.var(self.typical / self.data.scale)) + 1e-300
 
-    @property
-    def bulk_error(self) -> float:
-        return math.sqrt(1 - (1 - self.inner.bulk_error**2) * (1 - self.fixing_error**2))
+    @cached_property
+    def relative_error(self) -> float:
+        return math.sqrt(1 - (1 - self.inner.relative_error**2) * (1 - self.fixing_error**2))
 
     @property
     def noise(self) -> float:
@@ -113,11 +115,12 @@ class Reduced(Response):
     def mean(self, points: Array) -> Array:
         return self.inner.mean(self._project(points))
 
-    def limits(self, points: Array, reach: float, sem: Array | None) -> Array:
+    def limits(self, points: Array, level: float, sem: Array | None) -> Array:
         # A fixed input costs more the further it is from its centre, and something even there.
         away = 0.5 + 0.5 * self.inputs.standardise(points) ** 2
         extra = np.hypot(self.data.scale * np.sqrt(away @ self._lost), 0 if sem is None else sem)
-        return self.inner.limits(self._project(points), reach, extra)
+        limits = self.inner.limits(self._project(points), level, extra)
+        return np.clip(limits, *self.data.limits) if sem is None else limits
 
     def slopes(self, points: Array) -> Array:
         inner, slopes = self.inner, np.zeros(points.shape)
@@ -130,12 +133,13 @@ class Reduced(Response):
         rng, sizes = np.random.default_rng(seed + 1), self.data.scale * np.sqrt(self._lost)
         lines = np.vstack([0 * sizes, sizes * rng.standard_normal((count, len(sizes)))])
         shifts = np.append(0, 0.5 * np.linalg.norm(sizes) * rng.standard_normal(count))
-        return lambda points: (
-            inner(self._project(points)) + lines @ self.inputs.standardise(points).T + shifts[:, None]
+        return lambda points: np.clip(
+            inner(self._project(points)) + lines @ self.inputs.standardise(points).T + shifts[:, None],
+            *self.data.limits,
         )
 
-    def tests(self) -> tuple[Array, Array, Array] | None:
-        return self.inner.tests()
+    def residuals(self) -> Array:
+        return self.inner.residuals()
 
     def unsupported(self, points: Array) -> Array:
         return self.inner.unsupported(self._project(points))

@@ -8,15 +8,15 @@ from typing import cast
 
 import numpy as np
 
-from fewruns.arrays import NORMAL_95, Array
+from fewruns.arrays import Array
 from fewruns.errors import check_choice
-from fewruns.surrogates.calibration import folds
 from fewruns.surrogates.chaos.expansion import Expansion
-from fewruns.surrogates.chaos.fitting import fit_expansions
-from fewruns.surrogates.chaos.regression import Posterior, regress
+from fewruns.surrogates.chaos.fitting import MOST_WARPED_POINTS, fit_expansions
+from fewruns.surrogates.chaos.regression import Posterior, plain_warp, regress
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.gp.fitting import PAPER, Options, fit_process
 from fewruns.surrogates.gp.process import MOST_RUNS, GaussianProcess
+from fewruns.surrogates.predictive import Predictive
 from fewruns.surrogates.reduced import Reduced
 from fewruns.surrogates.surrogate import Response, Surrogate, assemble
 from fewruns.surrogates.validation import Validation
@@ -29,7 +29,7 @@ _MARGIN = 0.85
 _SCORE = 2.0  # and by this many standard errors, so that one run does not decide
 _EXACT = 1e-6
 _PILOT, _PILOT_AN_INPUT, _PILOT_SHARE = 120, 20, 3  # runs of a first comparison, out of so many times more
-_SETTLED = 50
+_MOST_LATER = 150  # runs that are enough to test a fit on
 _JUDGED = 3  # points of a vector output that decide for all
 _REFITS, _MOST_REFITTED = 4, 250  # fits for a learning curve, and their runs: more would slow a study down
 
@@ -73,11 +73,12 @@ def choose(columns: Sequence[Data], stacked: bool, kind: str = "auto", why: str 
             )
         elif kind == "auto" and (pilot := _pilot(judged)):
             kind, why = "gp", pilot
-        trials = {each: _Trial.of(each, judged) for each in (["pce"] if kind == "auto" else [kind])}
+        plain = len(columns) > MOST_WARPED_POINTS
+        trials = {each: _Trial.of(each, judged, plain) for each in (["pce"] if kind == "auto" else [kind])}
         if kind == "auto":
             kind, why = _compare(trials, judged)
         fitted = {id(part.data.y): part for part in trials[kind].parts}
-        parts = [fitted.get(id(data.y)) or _fitter(kind)(data) for data in columns]
+        parts = [fitted.get(id(data.y)) or _fitter(kind, plain)(data) for data in columns]
         return Choice(assemble(parts, stacked), why, trials[kind].validation())
 
 
@@ -117,24 +118,18 @@ def learning_curve(part: Response) -> dict[int, float]:
 
 
 def _is_projection(part: Response) -> bool:
-    return isinstance(part, Expansion) and not isinstance(part.doubt, Posterior)
+    return isinstance(part, Expansion) and not isinstance(part.uncertainty, Posterior)
 
 
 def _of_first(part: Response, count: int) -> Response:
-    if isinstance(part, GaussianProcess):
-        return _refit(part, part.data[:count])
-    return cast(Posterior, cast(Expansion, part).doubt).of_first(count)
-
-
-def _refit(part: GaussianProcess, data: Data) -> GaussianProcess:
-    """Fit a process of the same kind to other runs."""
-    model = part.model
-    options = Options(model.kernel, model.warp.kind)
-    # A saved process does not say that it is the paper's, but only that one has a single length scale.
-    isotropic = part.data.sem is None and not np.ptp(model.length_scales)
-    return fit_process(
-        data, PAPER if isotropic and options == Options(PAPER.kernel, PAPER.warp) else options, start=model
+    """Return a fit to the first runs alone. Later ones test it, which saves it all its folds."""
+    fit, later = (
+        cast(Predictive, part).refit(part.data[:count]),
+        np.arange(count, len(part.data))[:_MOST_LATER],
     )
+    tests = fit.tested(part.data[later], later)
+    fit.calibration = fit.calibrated_by(tests, part.data)
+    return fit
 
 
 def representatives(columns: Sequence[Data], count: int) -> list[Data]:
@@ -146,9 +141,11 @@ def representatives(columns: Sequence[Data], count: int) -> list[Data]:
     ]
 
 
-def _fitter(kind: str) -> Callable[[Data], Response]:
+def _fitter(kind: str, plain: bool = False) -> Callable[[Data], Response]:
     if kind in ("pce", "lars"):
-        return lambda data: regress(data, "bayes" if kind == "pce" else kind)
+        return lambda data: regress(
+            data, "bayes" if kind == "pce" else kind, plain_warp(data) if plain else None
+        )
     return lambda data: fit_process(data, PAPER if kind == "paper" else Options())
 
 
@@ -197,11 +194,13 @@ class _Trial:
 
     def __init__(self, parts: Sequence[Response]) -> None:
         self.parts = parts
-        self._tables = [_held_out(part) for part in parts if len(part.data) >= _FEWEST_TO_COMPARE]
+        enough = [cast(Predictive, part) for part in parts if len(part.data) >= _FEWEST_TO_COMPARE]
+        tested = (part.cross_validate() if isinstance(part, GaussianProcess) else part for part in enough)
+        self._tables = [part.held_out_table() for part in tested]
 
     @classmethod
-    def of(cls, kind: str, columns: Sequence[Data]) -> _Trial:
-        return cls([_fitter(kind)(data) for data in columns])
+    def of(cls, kind: str, columns: Sequence[Data], plain: bool = False) -> _Trial:
+        return cls([_fitter(kind, plain)(data) for data in columns])
 
     def squares(self) -> Array:
         pairs = zip(self.parts, self._tables, strict=True)
@@ -216,21 +215,3 @@ class _Trial:
         if not self._tables:
             return None
         return Validation(*(self._tables[0] if len(self._tables) == 1 else np.stack(self._tables, axis=-1)))
-
-
-def _held_out(part: Response) -> Array:
-    data = part.data
-    if isinstance(part, GaussianProcess):
-        # With many runs for each hyperparameter, a tenth of them does not move those.
-        pieces, settled = [], len(data) >= _SETTLED * (data.z.shape[1] + 2)
-        for out in folds(data):
-            refit = GaussianProcess(data[~out], part.model) if settled else _refit(part, data[~out])
-            pieces.append(
-                [data.y[out], refit.predict(data.x[out]), *refit.interval(data.x[out], sem=data.errors[out])]
-            )
-        return np.hstack(pieces)
-    posterior: Posterior = part.doubt  # type: ignore[attr-defined]
-    rows, residuals, model_variance, noise = posterior.held_out
-    predicted = data.y[rows] - data.scale * residuals
-    half = data.scale * (NORMAL_95 * np.sqrt(posterior.stretch**2 * model_variance + noise) + 1e-12)
-    return np.array([data.y[rows], predicted, predicted - half, predicted + half])

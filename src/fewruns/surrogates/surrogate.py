@@ -17,7 +17,6 @@ from fewruns.errors import InputError, listing
 from fewruns.inputs.joint import Inputs
 from fewruns.surrogates.archive import write_archive
 from fewruns.surrogates.data import Data, checked_errors, prepare
-from fewruns.surrogates.extremes import Tail, heaviness, tails
 from fewruns.tables.display import html_table
 
 CHUNK = 8192  # points handled at once, which bounds the memory of a prediction
@@ -29,7 +28,8 @@ Sampler: TypeAlias = Callable[[Array], Array]
 
 
 @lru_cache(maxsize=16)
-def _reach(level: float) -> float:
+def normal_reach(level: float) -> float:
+    """Return the deviations to each side of a normal distribution that hold this much of it."""
     return NormalDist().inv_cdf((1 + check_level(level)) / 2)
 
 
@@ -87,7 +87,7 @@ class Surrogate(ABC):
 
     def interval(self, x: Any, *, level: float = 0.95, sem: Any = None) -> tuple[Array, Array]:
         """Return `(low, high)` for the true mean response or, with `sem`, for a run of that error."""
-        reach, points, parts = _reach(level), self._points(x), self.parts
+        level, points, parts = check_level(level), self._points(x), self.parts
         errors = (
             None
             if sem is None
@@ -96,7 +96,7 @@ class Surrogate(ABC):
 
         def limits(part: Response, chunk: Array, rows: slice) -> Array:
             own = None if errors is None else errors[rows].reshape(len(chunk), -1)[:, parts.index(part)]
-            return part.limits(chunk, reach, own)
+            return part.limits(chunk, level, own)
 
         both = self._each(points, limits)
         return both[..., 0], both[..., 1]
@@ -115,10 +115,10 @@ class Surrogate(ABC):
         """Return random responses that agree with the runs: (count, n), or (count, n, m)."""
         points = self._points(x)
         check_count("count", count)
-        drawn = [
-            part.sampler(count, seed + index, points)(points)[1:] for index, part in enumerate(self.parts)
-        ]
-        return np.asarray(self._gather(drawn, 2))
+        drawn = [part.sampler(count, seed + index, points)(points) for index, part in enumerate(self.parts)]
+        if len(drawn) > 1:
+            drawn = _coupled(drawn, self.parts)
+        return np.asarray(self._gather([each[1:] for each in drawn], 2))
 
     def outside(self, x: Any) -> Array:
         """Return, for each point, whether it lies beyond what the runs support."""
@@ -178,38 +178,24 @@ class Response(Surrogate):
     def description(self) -> str:
         """What kind of model this is, in a few words."""
 
-    @property
-    @abstractmethod
-    def bulk_error(self) -> float:
-        """The `relative_error` but for the `shortfall`."""
-
     @cached_property
+    @abstractmethod
     def relative_error(self) -> float:
         """See `Surrogate.error`."""
-        bulk = self.bulk_error
-        if not self._tails:
-            return bulk
-        typical = self.typical / self.data.scale
-        extra = np.mean((self.shortfall(self.typical) / self.data.scale) ** 2) / typical.var() * (1 - bulk**2)
-        return float(np.sqrt((bulk**2 + extra) / (1 + extra)))
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the runs show that the output does not vary."""
+        return self.data.constant and not self.data.errors.any()
 
     @cached_property
     def typical(self) -> Array:
         """Predictions at a sample of the inputs."""
         return self.mean(self.inputs.sample(_TYPICAL))
 
-    def tests(self) -> tuple[Array, Array, Array] | None:
-        """Return outputs of runs, their residuals when they were left out, and their own errors."""
-        return None
-
-    @cached_property
-    def _tails(self) -> list[Tail]:
-        heavy = {} if self.data.constant else heaviness(self.typical)
-        return tails(heavy, *found) if heavy and (found := self.tests()) else []
-
-    def shortfall(self, predicted: Array) -> Array:
-        """Return the deviation of what these predictions may miss in a heavy tail, all in one direction."""
-        return sum((tail(predicted) for tail in self._tails), np.zeros_like(predicted))
+    @abstractmethod
+    def residuals(self) -> Array:
+        """Return for each run what tells how the errors of several outputs go together."""
 
     @property
     @abstractmethod
@@ -221,8 +207,8 @@ class Response(Surrogate):
         """Return the posterior mean, (n,)."""
 
     @abstractmethod
-    def limits(self, points: Array, reach: float, sem: Array | None) -> Array:
-        """Return the limits (n, 2) at `reach` normal deviations."""
+    def limits(self, points: Array, level: float, sem: Array | None) -> Array:
+        """Return the limits (n, 2) that hold with this probability."""
 
     @abstractmethod
     def slopes(self, points: Array) -> Array:
@@ -279,6 +265,22 @@ class Stack(Surrogate):
 
     def __repr__(self) -> str:
         return f"<{len(self.parts)} outputs, the first {repr(self.parts[0])[1:]}"
+
+
+def _coupled(drawn: Sequence[Array], parts: Sequence[Response]) -> list[Array]:
+    """Give independent draws of several outputs the correlation of their residuals."""
+    residuals = np.array([part.residuals() for part in parts])
+    residuals /= np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-300
+    shapes, sizes, _ = np.linalg.svd(residuals, full_matrices=False)
+    errors = np.array(
+        [(each[1:] - each[0]) / part.data.scale for each, part in zip(drawn, parts, strict=True)]
+    )
+    spreads = np.sqrt(np.mean(errors**2, axis=1, keepdims=True)) + 1e-300
+    mixed = spreads * np.tensordot(shapes * sizes, np.tensordot(shapes.T, errors / spreads, 1), 1)
+    return [
+        np.vstack([each[0], np.clip(each[0] + part.data.scale * error, *part.data.limits)])
+        for each, error, part in zip(drawn, mixed, parts, strict=True)
+    ]
 
 
 def assemble(parts: Sequence[Response], stacked: bool) -> Surrogate:

@@ -16,6 +16,8 @@ _LARGE = 1.16  # a large slope moves the trace by this many deviations
 _JUMP = 10  # a line that misfits after the cut by this many times the variance there spans a jump
 _GROWTH = 6  # this ratio of late to early fluctuation is an instability that still grows
 _SETTLED = 1e-2  # of its whole range, a trace that has settled moves less than this
+_AT_REST = 1e-4  # and one that moves less than this has settled in whatever way
+_STEADY_RATIO = 0.99
 _FEWEST_TO_SETTLE = 24
 
 
@@ -91,7 +93,18 @@ def settles(batches: Array) -> bool:
         return False
     parts = batches[-4 * eighth :].reshape(4, eighth)
     distance = np.sqrt(np.mean((parts - parts[-1].mean()) ** 2, axis=1))
+    span = np.ptp(batches[len(batches) // 64 :])
     return bool(
         (distance[1:] < 0.6 * distance[:-1]).all()
-        and distance[2] < _SETTLED * np.ptp(batches[len(batches) // 64 :])
+        and distance[2] < _SETTLED * span
+        and (distance[2] < _AT_REST * span or not _turns(parts.mean(axis=1)))
     )
+
+
+def _turns(means: Array) -> bool:
+    """Say whether four means slow down faster than a decay does, as they do before a turning point.
+
+    The steps of a decay, or of a sum of them, shrink by a ratio that never falls.
+    """
+    first, second, last = np.diff(means)
+    return bool(first * second > 0 and last / second < _STEADY_RATIO * second / first)

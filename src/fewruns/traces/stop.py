@@ -76,6 +76,11 @@ class StopRule:
         object.__setattr__(self, "atol", _checked("atol", self.atol))
         default = 0.0 if self.atol else paper.RTOL if self.method == "paper" else RTOL
         object.__setattr__(self, "rtol", _checked("rtol", default if self.rtol is None else self.rtol))
+        if (largest := _largest(self.rtol)) >= 1:
+            raise InputError(
+                f"rtol is {largest:g}, but it is a share of the mean, not a percentage. For {largest:g}%, "
+                f"give {largest / 100:g}."
+            )
         for key, least in (("max_time", 0), ("enough_time", 0), ("start", -math.inf)):
             if getattr(self, key) is not None:
                 object.__setattr__(self, key, check_number(key, getattr(self, key), above=least))
@@ -197,6 +202,10 @@ def _checked(what: str, tolerance: Any) -> Tolerance:
     if np.ndim(tolerance):
         return tuple(check_number(what, value, least=0) for value in tolerance)
     return check_number(what, tolerance, least=0)
+
+
+def _largest(tolerance: Any) -> float:
+    return float(np.max(list(tolerance.values()) if isinstance(tolerance, Mapping) else tolerance, initial=0))
 
 
 def _for_each(what: str, tolerance: Tolerance, names: Sequence[str]) -> Sequence[float]:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from fewruns.errors import InputError, check_choice
 from fewruns.surrogates.chaos.basis import HIGHEST_DEGREE, Polynomials
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.chaos.projection import Grid, project
-from fewruns.surrogates.chaos.regression import FITTERS, Posterior, regress
+from fewruns.surrogates.chaos.regression import FITTERS, Posterior, plain_warp, regress
 from fewruns.surrogates.data import Data, prepare
 from fewruns.surrogates.surrogate import Surrogate, assemble
 
 METHODS = (*FITTERS, "projection")
+MOST_WARPED_POINTS = 8  # of a vector; a longer one keeps the closed forms that a warp would cost
 
 
 def fit_pce(
@@ -24,14 +26,17 @@ def fit_pce(
     sem: Any = None,
     gradient: Any = None,
     method: str = "bayes",
+    bounds: Any = None,
 ) -> Surrogate:
     """Fit a polynomial chaos expansion to runs: `x` (n, d), `y` and its errors `sem` (n,) or (n, m).
 
     `gradient` is (n, d) or (n, m, d). Without `inputs`, each is taken as uniform over the range of the
     runs. `method` is "bayes", the Bayesian adaptive fit; "lars", the least-angle regression of Vohra
     et al.; or "projection", the spectral projection of Yudin et al., for runs on `inputs.grid(order)`.
+    The Bayesian fit takes the logarithm of an output or of inputs where the runs favour that.
+    No prediction passes the output's `bounds`, `(low, high)`.
     """
-    columns, stacked = prepare(x, y, inputs, sem, gradient)
+    columns, stacked = prepare(x, y, inputs, sem, gradient, bounds)
     return assemble(fit_expansions(columns, method), stacked)
 
 
@@ -39,7 +44,10 @@ def fit_expansions(columns: Sequence[Data], method: str = "bayes") -> list[Expan
     """Fit outputs that share their points."""
     check_choice("method", method, METHODS)
     if method != "projection":
-        return [regress(data, method) for data in columns]
+        return [
+            regress(data, method, plain_warp(data) if len(columns) > MOST_WARPED_POINTS else None)
+            for data in columns
+        ]
     if columns[0].gradient is not None:
         raise InputError('projection has no use for gradients. Leave them out, or use method="bayes".')
     grid = Grid(columns[0].inputs, columns[0].z)
@@ -50,9 +58,13 @@ def restore_expansion(data: Data, state: dict[str, Any]) -> Expansion:
     """Rebuild an expansion from its runs and its `state`."""
     if state["method"] == "projection":
         return project(data, Grid(data.inputs, data.z))
+    if "latent" not in state:  # format version 1 had the output's own coefficients
+        warp = plain_warp(data)
+        state |= {"warp": asdict(warp), "latent": state["coefficients"] / (warp.unit * warp.spread)}
+        state["latent"][0] = warp.forward(state["coefficients"][0])
     # Compiled loops trust these shapes and degrees.
     highest = Polynomials(data.inputs).highest.clip(max=HIGHEST_DEGREE)
-    for terms, values in ((state["terms"], state["coefficients"]), (state["candidates"], state["prior"])):
+    for terms, values in ((state["terms"], state["latent"]), (state["candidates"], state["prior"])):
         if (
             terms.dtype.kind != "i"
             or terms.shape != (len(values), len(highest))

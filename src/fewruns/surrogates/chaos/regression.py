@@ -1,8 +1,8 @@
-"""An expansion by regression, with an error that refits keep honest."""
+"""An expansion by regression, on the scales that suit the runs best."""
 
 from __future__ import annotations
 
-import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.errors import InputError
-from fewruns.surrogates.calibration import folds, stretch_factor
+from fewruns.inputs.logarithm import in_logarithms
 from fewruns.surrogates.chaos.basis import Basis, Polynomials, keys, term_values
 from fewruns.surrogates.chaos.bayes import MEAN_PRIOR, bayes_fit
 from fewruns.surrogates.chaos.expansion import Expansion
@@ -18,20 +18,29 @@ from fewruns.surrogates.chaos.lars import lars_fit
 from fewruns.surrogates.chaos.system import Fit, System, ridge, solve
 from fewruns.surrogates.chaos.tails import next_degree
 from fewruns.surrogates.data import Data
+from fewruns.surrogates.warp import Warp
 from fewruns.threads import threads_for
 
 FITTERS = {"bayes": bayes_fit, "lars": lars_fit}
 _NAMES = {"bayes": "Bayesian", "lars": "least-angle regression"}
 _MOST_EQUATIONS = 200_000
-_MOST_LATER = 150  # runs that are enough to test a fit on
-_EXPECTED = 1.4  # the usual stretch
-_HEAVY_TAILS = 1.2  # much of an expansion's error lies in corners that few held-out runs reach
-_SHARED = 1.15  # shrinkage errs the same way in many terms, which moments add up
 _NEGLIGIBLE = 0.05  # terms that together come to this share of the error are dropped from predictions
+_EXACT = 1e-6  # an error under this is not worth the closed forms that a warp would cost
+_DECISIVE = 3.0  # log evidence by which another scale must win (Kass and Raftery's "strong")
+_MOST_TO_CHOOSE = 400  # runs that decide the scales
 
 
-def regress(data: Data, method: str) -> Expansion:
-    """Fit one output."""
+@dataclass(frozen=True)
+class _Candidate:
+    """A fit on one pair of scales, with the log `evidence` of the outputs in their own units."""
+
+    expansion: Expansion
+    evidence: float
+    error: float
+
+
+def regress(data: Data, method: str, warp: Warp | None = None) -> Expansion:
+    """Fit one output on the scales of a `warp`. Without one, the Bayesian fit's evidence decides."""
     equations = len(data) * (1 if data.gradient is None else 1 + data.z.shape[1])
     if len(data) < 3:
         raise InputError(f"an expansion needs at least 3 runs, but there are {len(data)}.")
@@ -40,19 +49,52 @@ def regress(data: Data, method: str) -> Expansion:
             f"an expansion takes at most {_MOST_EQUATIONS:,} values and derivatives, not {equations:,}. "
             "Use fewer runs."
         )
-    system = _system(data)
     with threads_for(equations):
-        constant = Fit(np.zeros((1, system.dimension), np.int8), np.array([MEAN_PRIOR]), 1e-60)
-        fit = constant if data.constant else FITTERS[method](system)
-        solution = solve(system.design(fit.terms), fit.prior, system.known + fit.noise, system.targets)
+        if warp is not None or method != "bayes" or data.constant:
+            return _fitted(data, method, warp or plain_warp(data)).expansion
+        few = data[np.random.default_rng(0).permutation(len(data))[:_MOST_TO_CHOOSE]]
+        best = _best_scales(few if len(few) < len(data) else data, data).expansion
+        return best if best.data is data else _fitted(data, method, best.warp).expansion
+
+
+def plain_warp(data: Data) -> Warp:
+    """Return the warp that only standardises."""
+    return Warp.standardising("none", data)
+
+
+def _best_scales(data: Data, whole: Data) -> _Candidate:
+    """Choose among scales as Box and Cox do: by the likelihood of the outputs, Jacobian included."""
+    kinds = [kind for kind in Warp.kinds_for(whole) if kind != "sqrt"]
+    scales = [
+        (kind, logs) for kind in kinds for logs in (False, True)[: 1 + bool(in_logarithms(data.inputs))]
+    ]
+    best = _fitted(data, "bayes", plain_warp(whole))
+    handicap = _DECISIVE
+    for kind, log_inputs in scales[1:] if best.error > _EXACT else ():
+        other = _fitted(data, "bayes", Warp.standardising(kind, whole, log_inputs=log_inputs))
+        if other.evidence > best.evidence + handicap and other.error < best.error:
+            best, handicap = other, 0.0
+    return best
+
+
+def _fitted(data: Data, method: str, warp: Warp) -> _Candidate:
+    latent = warp.latent_data(data)
+    system = System(latent)
+    constant = Fit(np.zeros((1, system.dimension), np.int8), np.array([MEAN_PRIOR]), 1e-60)
+    fit = constant if data.constant else FITTERS[method](system)
+    solution = solve(system.design(fit.terms), fit.prior, system.known + fit.noise, system.targets)
     squares = np.append(np.inf, solution.mean[1:] ** 2)
     order = np.argsort(squares)
     kept = np.sort(order[np.cumsum(squares[order]) > min(_NEGLIGIBLE * solution.left_out_error, 0.003) ** 2])
-    coefficients = data.scale * solution.mean[kept]
-    coefficients[0] += data.y.mean()
-    basis = Basis(system.polynomials, fit.terms[kept])
-    fit = _with_unseen(system, fit, solution.mean)
-    return Expansion(data, basis, coefficients, Posterior(data, method, fit, basis, coefficients))
+    basis, coefficients = Basis(system.polynomials, fit.terms[kept]), solution.mean[kept]
+    posterior = Posterior(latent, method, _with_unseen(system, fit, solution.mean), basis, coefficients)
+    slopes = np.abs(warp.slope(latent.y)) / data.scale
+    left_out = warp.backward(latent.y - (solution.weights / solution.precision)[: len(data)])
+    return _Candidate(
+        Expansion(data, warp, basis, coefficients, posterior),
+        solution.log_evidence - len(system.targets) * float(np.log(slopes).mean()),
+        float(np.sqrt(np.mean(((left_out - data.y) / data.scale) ** 2))),
+    )
 
 
 def _with_unseen(system: System, fit: Fit, coefficients: Array) -> Fit:
@@ -67,154 +109,53 @@ def _with_unseen(system: System, fit: Fit, coefficients: Array) -> Fit:
     return Fit(np.vstack(terms), np.concatenate(prior), fit.noise)
 
 
-def _system(data: Data) -> System:
-    return System(data, float(data.y.mean()), data.scale)
-
-
 class Posterior:
-    """The normal posterior of the coefficients, stretched to agree with cross-validation.
+    """The normal posterior of the coefficients, given runs on the `latent` scales."""
 
-    Leaving a run out after the terms are chosen flatters many times over, so each fold repeats the whole
-    fit. That happens on first use.
-    """
-
-    def __init__(self, data: Data, name: str, fit: Fit, basis: Basis, coefficients: Array) -> None:
-        self._data, self._name, self._fit, self._basis = data, name, fit, basis
-        self._coefficients = coefficients / data.scale
-        self._all = Basis(basis.polynomials, fit.terms)
-        self.method = _NAMES[name]
+    def __init__(self, latent: Data, name: str, fit: Fit, basis: Basis, coefficients: Array) -> None:
+        self._latent, self._name, self._fit, self._basis = latent, name, fit, basis
+        self._coefficients, self._all = coefficients, Basis(basis.polynomials, fit.terms)
+        self.method, self.nugget = _NAMES[name], fit.noise
 
     @cached_property
     def _root(self) -> Array:
         """R such that the coefficients' covariance is Rᵀ R."""
-        system, deviations = _system(self._data), np.sqrt(self._fit.prior)
+        system, deviations = System(self._latent), np.sqrt(self._fit.prior)
         scaled = (
             system.design(self._fit.terms) * deviations[:, None] / np.sqrt(system.known + self._fit.noise)
         )
         return ridge(scaled, system.targets)[0] * deviations
 
-    @property
-    def _misfit(self) -> float:
-        """Beside known errors, fitted noise is what the terms miss. Without them, a part of it may be."""
-        return self._fit.noise * (0.3 if self._data.sem is None else 1.0)
-
-    @property
-    def _whole_variance(self) -> float:
-        """The mean posterior variance under independent inputs, before it is stretched."""
-        return float(np.sum(self._root**2)) + self._misfit
-
-    def _test(self, runs: Data) -> Array:
-        """Return each equation of other runs: its residual, the variances of model and noise, and value."""
-        system = System(runs, 0.0, self._data.scale)
-        residuals = system.targets - self._coefficients @ system.design(self._basis.terms)
-        model = np.sum((self._root @ system.design(self._fit.terms)) ** 2, axis=0) + self._misfit
-        return np.array([residuals, model, system.known + self._fit.noise - self._misfit, system.targets])
-
-    @cached_property
-    def _tests(self) -> list[tuple[Array, Array]]:
-        """The rows that each refit left out, and their `_test` in this fit's units."""
-        data, found = self._data, []
-        for out in folds(data):
-            refit: Any = regress(data[~out], self._name).doubt
-            ratio = refit._data.scale / data.scale
-            found.append(
-                (np.flatnonzero(out), refit._test(data[out]) * ratio ** np.array([[1], [2], [2], [1]]))
-            )
-        return found
-
-    @property
-    def held_out(self) -> tuple[Array, ...]:
-        """The rows that refits left out, with their residuals and the variances of model and noise."""
-        rows = np.concatenate([rows for rows, _ in self._tests])
-        return rows, *self._tested_values[:3]
-
-    @property
-    def _tested_values(self) -> Array:
-        return np.hstack([test[:, : len(rows)] for rows, test in self._tests])
-
-    def tests(self) -> Array | None:
-        if not self._tests:
-            return None
-        residuals, _, noise, values = self._tested_values
-        return np.array([values, residuals, np.sqrt(noise)])
-
-    @cached_property
-    def stretch(self) -> float:
-        """The factor on every posterior deviation."""
-        if self._data.constant:
-            return 1.0
-        factor = _EXPECTED
-        if self._tests:
-            residuals, model, noise = np.hstack([test[:3] for _, test in self._tests])
-            # One refit that was sure and wrong must not stretch the error beyond all that was seen.
-            # It acts on the unseen degrees too, whose variance the tests do not hold.
-            unseen = (self._fit.terms > _system(self._data).highest).any()
-            variance = max(np.mean(model), self._whole_variance if unseen else 0.0)
-            most = 1.5 * math.sqrt(np.mean(residuals**2) / variance)
-            factor = min(stretch_factor(residuals, model, noise, expected=_EXPECTED), most)
-        return _HEAVY_TAILS * max(factor, 0.8)
-
-    @cached_property
-    def square_error(self) -> float:
-        inputs = self._data.inputs
-        if self._data.constant and not self._data.errors.any():
-            return 0.0
-        if inputs.correlation is not None:
-            return float(self.variance(inputs.standardise(inputs.sample(1024))).mean())
-        return self.stretch**2 * self._whole_variance
-
-    @property
-    def noise_variance(self) -> float:
-        data = self._data
-        return self._fit.noise if data.sem is None else float(np.mean((data.sem / data.scale) ** 2))
-
     def variance(self, z: Array) -> Array:
-        shares = self._root @ term_values(self._all.table(z), self._fit.terms)
-        return np.asarray(self.stretch**2 * (np.sum(shares**2, axis=0) + self._misfit))
+        return np.asarray(
+            np.sum((self._root @ term_values(self._all.table(z), self._fit.terms)) ** 2, axis=0)
+        )
 
     def errors(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self._fit.terms, self.stretch * rng.standard_normal((count, len(self._root))) @ self._root
+        return self._fit.terms, rng.standard_normal((count, len(self._root))) @ self._root
 
-    def moment_errors(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        errors = _SHARED * self.errors(count, rng)[1]
+    def moment_errors(self, factors: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        errors = factors[:, None] * self.errors(len(factors), rng)[1]
         centre = np.zeros(errors.shape[1])
         centre[np.isin(keys(self._fit.terms), keys(self._basis.terms))] = self._coefficients
-        groups, changes = self._all.groups, self._all.by_group(errors * (2 * centre + errors))
-        # What the terms miss may lie with any input, alone or in company.
-        dimension = groups.shape[1]
-        missed = self.stretch**2 * self._misfit * rng.dirichlet(np.full(dimension + 1, 1 / dimension), count)
-        anywhere = np.vstack([np.eye(dimension, dtype=bool), np.ones(dimension, bool)])
-        return errors[:, 0], np.vstack([groups, anywhere]), np.hstack([changes, missed])
+        return errors[:, 0], self._all.groups, self._all.by_group(errors * (2 * centre + errors))
 
     def inflation(self) -> float:
         return 0.0  # the prior has shrunk the coefficients already
 
-    def refit(self, data: Data) -> Expansion:
-        return regress(data, self._name)
-
-    def of_first(self, count: int) -> Expansion:
-        """Return an expansion of the first runs alone. Later ones test it, which saves it all its folds."""
-        expansion = self.refit(self._data[:count])
-        posterior: Any = expansion.doubt
-        later = np.arange(count, len(self._data))[:_MOST_LATER]
-        posterior._tests = [(later, posterior._test(self._data[later]))]
-        return expansion
+    def refit(self, data: Data, warp: Warp | None) -> Expansion:
+        return regress(data, self._name, warp)
 
     def state(self) -> dict[str, Any]:
         fit = self._fit
-        return {
-            "method": self._name,
-            "candidates": fit.terms,
-            "prior": fit.prior,
-            "noise": fit.noise,
-            "stretch": self.stretch,
-        }
+        return {"method": self._name, "candidates": fit.terms, "prior": fit.prior, "noise": fit.noise}
 
     @classmethod
     def restore(cls, data: Data, state: dict[str, Any]) -> Expansion:
         """Rebuild an expansion from its runs and its `state`."""
-        basis = Basis(Polynomials(data.inputs), state["terms"])
+        warp = Warp(**state["warp"])
+        latent = warp.latent_data(data)
+        basis = Basis(Polynomials(latent.inputs), state["terms"])
         fit = Fit(state["candidates"], state["prior"], state["noise"])
-        posterior = cls(data, state["method"], fit, basis, state["coefficients"])
-        posterior.stretch = state["stretch"]
-        return Expansion(data, basis, state["coefficients"], posterior)
+        posterior = cls(latent, state["method"], fit, basis, state["latent"])
+        return Expansion(data, warp, basis, state["latent"], posterior).recalled(state)

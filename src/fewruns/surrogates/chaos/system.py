@@ -25,17 +25,17 @@ class Fit(NamedTuple):
 
 
 class System:
-    """One equation for each run's value, and one for each of its derivatives. `targets` are standardised."""
+    """One equation for each run's value, and one for each of its derivatives. The runs are standardised."""
 
-    def __init__(self, data: Data, centre: float, scale: float) -> None:
+    def __init__(self, data: Data) -> None:
         self.polynomials = Polynomials(data.inputs)
         self.runs, self.dimension = data.z.shape
         self._table = self.polynomials.table(data.z, HIGHEST_DEGREE)
         self._derivatives = None
-        self.targets, self.known = (data.y - centre) / scale, (data.errors / scale) ** 2
+        self.targets, self.known = data.y, data.errors**2
         if data.gradient is not None:
             self._derivatives = _SLOPE_WEIGHT * self.polynomials.derivatives(data.z, self._table)
-            slopes = data.gradient[:, data.inputs.varying] * data.inputs.stretch(data.x) / scale
+            slopes = data.gradient[:, data.inputs.varying] * data.inputs.stretch(data.x)
             self.targets = np.append(self.targets, _SLOPE_WEIGHT * slopes.T)
             self.known = np.tile(self.known, 1 + self.dimension)
 

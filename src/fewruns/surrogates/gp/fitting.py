@@ -11,23 +11,21 @@ import numpy as np
 
 from fewruns.arrays import Array, as_finite, check_number
 from fewruns.errors import InputError, check_choice
+from fewruns.inputs.logarithm import in_logarithms
 from fewruns.surrogates.data import Data, prepare
 from fewruns.surrogates.gp.likelihood import KERNELS, Model, Tuned, tune, usual_length
 from fewruns.surrogates.gp.process import GaussianProcess, check_size
-from fewruns.surrogates.gp.warp import WARPS, Warp
 from fewruns.surrogates.surrogate import Surrogate, assemble
+from fewruns.surrogates.warp import WARPS, Warp
 from fewruns.threads import threads_for
 
 NOISES = ("known", "fitted", "both")
-_SMOOTH_MARGIN = (
-    2.5  # a smoother kernel is overconfident where it is wrong, so its log posterior must win by this
-)
-_WARP_CREDIT = (
-    3.0  # outputs that span a wide range mostly err in proportion, so the warp starts ahead by this …
-)
-_WARP_LOSS = (
-    0.15  # … but may not clearly raise the left-out square error, in the output's own units, by this share
-)
+# A smoother kernel is overconfident where it is wrong, so its log posterior must win by this.
+_SMOOTH_MARGIN = 2.5
+# Outputs that span a wide range mostly err in proportion, so a warp's log density starts ahead. But it may
+# not clearly raise the left-out square error, in the output's own units, by more than a share.
+_WARP_CREDIT, _WARP_LOSS = 3.0, 0.15
+_NOISY_START = 0.3  # a share of the output's variance
 _MOST_RECONSIDERED, _MOST_TUNED = 500, 2000  # runs
 
 
@@ -39,6 +37,7 @@ class Options:
     warp: str | None = None
     noise: str | None = None
     isotropic: bool = False
+    log_inputs: bool | None = None
 
     def __post_init__(self) -> None:
         for what, value, known in (
@@ -50,7 +49,7 @@ class Options:
                 check_choice(what, value, known)
 
 
-PAPER = Options(kernel="matern32", warp="none", noise="fitted", isotropic=True)
+PAPER = Options(kernel="matern32", warp="none", noise="fitted", isotropic=True, log_inputs=False)
 
 
 def fit_gp(
@@ -65,19 +64,23 @@ def fit_gp(
     isotropic: bool = False,
     length_scales: Any = None,
     amplitude: float | None = None,
+    bounds: Any = None,
 ) -> Surrogate:
     """Fit an exact Gaussian process to runs: `x` (n, d), `y` and its errors `sem` (n,) or (n, m).
 
     Without `inputs`, each is taken as uniform over the range of the runs. What is not given is chosen
-    from the runs: `kernel` ("matern32", "matern52", "squared_exponential"), `warp` ("none", "sqrt"),
-    and `noise`, which is the "known" errors, one "fitted" level, or "both". `kernel="paper"` is the
-    model of Yudin et al.: an isotropic Matérn 3/2 with one fitted noise level.
+    from the runs: `kernel` ("matern32", "matern52", "squared_exponential"), `warp` ("none", "sqrt", "log"),
+    and `noise`, which is the "known" errors, one "fitted" level, or "both". Unless `warp` is given, inputs
+    of one sign may enter by their logarithms. No prediction passes the output's `bounds`, `(low, high)`.
+    `kernel="paper"` is the model of Yudin et al.: an isotropic Matérn 3/2 with one fitted noise level.
 
     With `length_scales` and `amplitude` (a deviation), in the units of x and y, nothing is tuned or
     calibrated: the result is the textbook posterior about the mean of y.
     """
-    columns, stacked = prepare(x, y, inputs, sem)
-    options = Options(None if kernel == "paper" else kernel, warp, noise, isotropic)
+    columns, stacked = prepare(x, y, inputs, sem, bounds=bounds)
+    options = Options(
+        None if kernel == "paper" else kernel, warp, noise, isotropic, None if warp is None else False
+    )
     if kernel == "paper" and options != Options():
         raise InputError('kernel="paper" fixes warp, noise and isotropic, so leave those out.')
     if length_scales is not None or amplitude is not None:
@@ -89,7 +92,7 @@ def fit_gp(
 
 
 def _fixed(data: Data, options: Options, length_scales: Any, amplitude: float | None) -> GaussianProcess:
-    if length_scales is None or options.warp == "sqrt" or options.noise in ("fitted", "both"):
+    if length_scales is None or options.warp not in (None, "none") or options.noise in ("fitted", "both"):
         raise InputError(
             "fixed hyperparameters need both length_scales and amplitude, no warp, and known errors."
         )
@@ -100,7 +103,7 @@ def _fixed(data: Data, options: Options, length_scales: Any, amplitude: float | 
     variance = (check_number("amplitude", amplitude, above=0) / (warp.unit * warp.spread)) ** 2
     lengths = lengths / data.inputs.stretch(data.x).mean(axis=0)
     return GaussianProcess(
-        data, Model(options.kernel or "matern52", warp, lengths, variance, offset=0.0), 1.0
+        data, Model(options.kernel or "matern52", warp, lengths, variance, offset=0.0), textbook=True
     )
 
 
@@ -112,6 +115,8 @@ def fit_process(data: Data, options: Options | None = None, start: Model | None 
         raise InputError(f"a Gaussian process needs at least 3 runs, but there are {len(data)}.")
     if options.noise == "fitted":
         data = replace(data, sem=None)
+    if options.warp == "log" and not (data.constant or Warp("log", data.y[0] or 1.0).fits(data.y)):
+        raise InputError('warp="log" needs outputs of one sign, none of them zero.')
     dimension = data.z.shape[1]
     guess = Model(
         "matern52",
@@ -122,11 +127,11 @@ def fit_process(data: Data, options: Options | None = None, start: Model | None 
     )
     if data.constant:
         exact = not data.errors.any()
-        return GaussianProcess(data, replace(guess, amplitude=1e-30 if exact else 1.0, noise=0.0), 1.0)
+        return GaussianProcess(data, replace(guess, amplitude=1e-30 if exact else 1.0, noise=0.0))
     order = np.random.default_rng(0).permutation(len(data))
     sizes = _stages(len(data), dimension)
     if start is None:
-        start = _choose(data[order[: sizes.pop(0)]], options, guess)
+        start = _choose(data[order[: sizes.pop(0)]], options, guess, data)
     for size in sizes:
         tuned = _tune(part := data[order[:size]], options, start)[0]
         # A function that looked rough on a few runs may prove smooth on more.
@@ -136,37 +141,72 @@ def fit_process(data: Data, options: Options | None = None, start: Model | None 
     return GaussianProcess(data, start)
 
 
+def retuned(process: GaussianProcess, data: Data) -> GaussianProcess:
+    """Fit a process of the same kind to other runs."""
+    model = process.model
+    if data.constant:
+        return GaussianProcess(data, model)
+    # A saved process does not say that it is the paper's, but only that one has a single length scale.
+    isotropic = len(model.length_scales) > 1 and not np.ptp(model.length_scales)
+    noise = None if model.noise else "known"
+    return fit_process(data, Options(model.kernel, model.warp.kind, noise, isotropic), start=model)
+
+
 def _stages(count: int, dimension: int) -> list[int]:
     """Return how many runs each round of tuning uses. A step costs their cube, so most are taken on few."""
     first = max(100, min(count // 4, 250), 6 * dimension)
     return [count] if count <= 1.25 * first else [first, min(count, _MOST_TUNED)]
 
 
-def _tune(data: Data, options: Options, start: Model, **change: str) -> tuple[Tuned, float, Array]:
+def _tune(data: Data, options: Options, start: Model, **change: Any) -> tuple[Tuned, float, Array]:
     """Tune a variant of a model. Also return the left-out runs' log density and squared errors."""
-    warp = Warp.standardising(change["warp"], data) if "warp" in change else start.warp
-    latent, known = warp.observe(data.y, data.errors, noisy=bool(data.errors.any()))
+    start = replace(start, **change)
+    warp = start.warp
+    latent = warp.latent_data(data)
+    known = latent.errors**2
     noisy = options.noise != "known" and (options.noise is not None or data.sem is None or data.sem.any())
-    start = replace(start, warp=warp, kernel=change.get("kernel", start.kernel))
-    tuned = tune(start, data.z, latent, known, isotropic=options.isotropic, noisy=bool(noisy))
-    slope = warp.expectation(latent, known)[1] / data.scale
-    density = -0.5 * np.sum(tuned.residuals**2 / tuned.variances + np.log(tuned.variances * slope**2))
-    predicted = warp.expectation(latent - tuned.residuals, np.maximum(tuned.variances - known, 0))[0]
+    tuned = tune(start, latent.z, latent.y, known, isotropic=options.isotropic, noisy=bool(noisy))
+    slope = warp.expectation(latent.y, known)[1] / data.scale
+    density = -0.5 * np.sum(
+        tuned.residuals**2 / tuned.variances + np.log(tuned.variances * slope**2 + 1e-300)
+    )
+    doubt = np.maximum(tuned.variances - known, 0) if warp.kind == "sqrt" else tuned.model.noise
+    predicted = np.clip(warp.expectation(latent.y - tuned.residuals, doubt)[0], *data.limits)
     return tuned, float(density), ((predicted - data.y) / data.scale) ** 2
 
 
-def _choose(data: Data, options: Options, guess: Model) -> Model:
-    """Start rough and plain, and take each further step only where the runs support it."""
-    best, density, squares = _tune(
-        data, options, guess, kernel=options.kernel or KERNELS[0], warp=options.warp or "none"
+def _choose(data: Data, options: Options, guess: Model, whole: Data) -> Model:
+    """Start rough and plain, and take each further step only where the runs support it.
+
+    `data` may be a part of the `whole`, which decides what scales there are.
+    """
+    guess = replace(
+        guess, kernel=options.kernel or KERNELS[0], warp=Warp.standardising(options.warp or "none", whole)
     )
-    if options.warp is None and np.abs(data.y).max() > 1.5 * np.abs(data.y).min():
-        warped, warped_density, warped_squares = _tune(data, options, best.model, warp="sqrt")
-        loss = warped_squares - squares
-        harms = loss.mean() > max(_WARP_LOSS * squares.mean(), 2 * loss.std() / math.sqrt(len(loss)))
-        if warped_density > density - _WARP_CREDIT and not harms:
-            best = warped
+    # The likelihood often has two modes: one that takes noise for detail, and one that does not.
+    starts = (guess.noise, _NOISY_START) if options.noise != "known" and data.sem is None else (guess.noise,)
+    best, density, squares = max(
+        (_tune(data, options, guess, noise=noise) for noise in starts), key=lambda each: each[0].log_posterior
+    )
+    sizes = np.abs(whole.y) / whole.scale
+    # An output whose long tail points towards zero, as a margin's does, needs evidence for a warp instead.
+    plain, credit = best.model, math.copysign(_WARP_CREDIT, np.mean((sizes - sizes.mean()) ** 3))
+    for kind in Warp.kinds_for(whole)[1:] if options.warp is None else ():
+        found = _tune(data, options, plain, warp=Warp.standardising(kind, whole))
+        if found[1] > density - credit and not _harms(found[2], squares):
+            (best, density, squares), credit = found, 0.0
+    if options.log_inputs is None and in_logarithms(data.inputs):
+        found = _tune(data, options, best.model, warp=replace(best.model.warp, log_inputs=True))
+        if found[0].log_posterior > best.log_posterior + _SMOOTH_MARGIN and not _harms(found[2], squares):
+            best = found[0]
     return _smoothest(data, options, best)
+
+
+def _harms(squares: Array, before: Array) -> bool:
+    """Say whether a change of scale clearly raises the left-out error in the output's own units."""
+    loss = squares - before
+    chance = min(2 * loss.std() / math.sqrt(len(loss)), 3 * before.mean())  # twice the error is never chance
+    return bool(loss.mean() > max(_WARP_LOSS * before.mean(), chance))
 
 
 def _smoothest(data: Data, options: Options, best: Tuned) -> Model:

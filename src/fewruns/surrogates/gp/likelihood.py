@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewruns.arrays import Array
-from fewruns.surrogates.gp.warp import Warp
+from fewruns.surrogates.warp import Warp
 
 KERNELS = ("matern32", "matern52", "squared_exponential")
 JITTER = 2e-15  # times the number of runs: the least that keeps the covariance positive definite

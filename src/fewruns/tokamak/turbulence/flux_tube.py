@@ -22,8 +22,6 @@ CHARGE = 1.602177e-19
 INTERVAL = 0.25  # between samples, in R/c_s
 _SAMPLES_A_YIELD = 8
 FAINT = 0.02  # gyro-Bohm units: a smaller flux is still that of the initial noise
-# Between these times, the noise's decay can hide a slow growth. A stop rule would take that for a plateau.
-_LULL = (8.0, 100.0)
 
 
 def gyro_bohm_flux(Te: Any, ne: Any = DENSITY, R: Any = MAJOR_RADIUS, B: Any = MAGNETIC_FIELD) -> Any:
@@ -57,11 +55,6 @@ def tube_flux(
 ) -> Generator[dict[str, Array], None, dict[str, float]]:
     """Do as `heat_flux`, at any density `ne` in m⁻³, major radius `R` in m and field `B` in T."""
     stretch, factor = R / MAJOR_RADIUS, gyro_bohm_flux(1.0, ne, R, B) / gyro_bohm_flux(1.0)
-    held: list[dict[str, Array]] = []
     for samples in heat_flux(Te, Ti, stretch * dTe, stretch * dTi, seed):
-        held.append(samples)
-        if samples["Qi"][-1] > FAINT * gyro_bohm_flux(Te) or not _LULL[0] < samples["time"][-1] < _LULL[1]:
-            time, ions, electrons = (np.concatenate([each[name] for each in held]) for name in samples)
-            yield {"time": time, "Qi": factor * ions, "Qe": factor * electrons}
-            held = []
+        yield {"time": samples["time"], "Qi": factor * samples["Qi"], "Qe": factor * samples["Qe"]}
     return {"Qi": 0.0, "Qe": 0.0}

@@ -1,0 +1,144 @@
+"""Coverage, width and accuracy of default studies, on uqtestfuns and on families of our own.
+
+python benchmarks/bench_intervals.py [tuned | unseen] [seeds=10] [beside=COMMIT]
+
+With `beside`, the same studies also run under that commit, and errors are given over its own.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import harness  # noqa: F401  (it sets the threads)
+import numpy as np
+from interval_problems import QUANTILES, problems
+
+import fewruns as fr
+
+KINDS = ("mean", "std", "indices", "quantiles", "exceedances")
+EXACT = 1e-9  # an error under this is rounding, and has no ratio to anything
+MATTERS = 0.01  # a total index
+
+
+def ends(quantities):
+    """Return (3, n): values, lows and highs."""
+    return np.hstack([[np.ravel(each) for each in (q.value, q.low, q.high)] for q in quantities])
+
+
+def study(job):
+    name, seed = job
+    problem, start = problems()[name], time.process_time()
+    result = fr.Study(problem.model(), problem.inputs, workers=0, seed=seed).run()
+    seconds, found, surrogate = time.process_time() - start, result.statistics["y"], result.surrogates["y"]
+    return {
+        "mean": ends([found.mean]),
+        "std": ends([found.std]),
+        "indices": ends([*found.first.values(), *found.total.values()]),
+        "quantiles": ends([found.quantile(QUANTILES)]),
+        "exceedances": ends([found.exceedance(problem.truth["levels"])]),
+        "error": problem.error_of(surrogate.predict),
+        "stated": surrogate.error,
+        "noise": found.noise,
+        "seconds": seconds,
+    }
+
+
+def studies(names, seeds):
+    for name in names:
+        problems()[name].truth  # noqa: B018  (computed once, before the workers start)
+    with ProcessPoolExecutor(2) as pool:
+        found = list(pool.map(study, [(name, seed) for name in names for seed in range(seeds)]))
+    return {name: found[index * seeds : (index + 1) * seeds] for index, name in enumerate(names)}
+
+
+def under(commit, arguments):
+    """Return what `studies` gives under the source of another commit."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = subprocess.check_output(["git", "archive", commit, "src"], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "x", "-C", folder], input=source, check=True)
+        command = [sys.executable, __file__, *arguments, f"into={folder}/found"]
+        subprocess.run(command, env=os.environ | {"PYTHONPATH": f"{folder}/src"}, check=True)
+        return pickle.loads(Path(folder, "found").read_bytes())
+
+
+def scored(rows, truth, kind):
+    """Return the share of intervals that reach the truth, and their half-width over 1.96 RMSE.
+
+    The truth is itself an integral, so it is granted three standard errors. Widths count only where it is
+    known better than the studies know it.
+    """
+    (value, error), found = truth[kind], np.array([row[kind] for row in rows])
+    error = np.maximum(error, 1e-5 * truth["std"][0] * (kind in ("mean", "std")))
+    counts = (
+        np.tile(value[len(value) // 2 :] > MATTERS, 2) if kind == "indices" else np.full(len(value), True)
+    )
+    held = (found[:, 1] - 3 * error <= value) & (value <= found[:, 2] + 3 * error)
+    rmse = np.sqrt(np.mean((found[:, 0] - value) ** 2, axis=0))
+    known = counts & (rmse > 3 * error)
+    widths = np.median(found[:, 2] - found[:, 1], axis=0)[known] / (2 * 1.96 * rmse[known])
+    return held[:, counts].mean(), np.median(widths) if known.any() else np.nan
+
+
+def report(found):
+    """Print coverage and width for each problem, family and all, and how errors and noise were judged."""
+    scores = {
+        name: [scored(rows, problems()[name].truth, kind) for kind in KINDS] for name, rows in found.items()
+    }
+    groups = {name: [name] for name in found}
+    for name in found:
+        groups.setdefault(f"[{problems()[name].family}]", []).append(name)
+    print(f"{'holds, % (width)':22}", *(f"{kind:>12}" for kind in KINDS))
+    for label, names in (groups | {"[all]": list(found)}).items():
+        held, widths = np.transpose([scores[name] for name in names])
+        medians = np.ma.median(np.ma.masked_invalid(widths), axis=1).filled(np.nan)
+        print(
+            f"{label:22}",
+            *(f"{100 * h:5.1f} ({w:4.2g})" for h, w in zip(held.mean(axis=1), medians, strict=True)),
+        )
+    rows = [(problems()[name], row) for name in found for row in found[name]]
+    ratios = np.array([row["stated"] / row["error"] for _, row in rows if row["error"] > EXACT])
+    print(
+        f"Stated over true error: {np.mean((ratios > 0.7) & (ratios < 2)):.0%} from 0.7 to 2, "
+        f"{np.mean(ratios <= 0.7):.0%} under that, median {np.median(ratios):.2f}"
+    )
+    if noise := [row["noise"] / problem.truth["noise"] for problem, row in rows if problem.noise]:
+        print(f"Noise within a factor of 1.5: {np.mean([1 / 1.5 < each < 1.5 for each in noise]):.0%}")
+
+
+def compare(found, other):
+    def median(rows):
+        return max(np.median([row["error"] for row in rows]), EXACT)
+
+    ratios = {name: median(found[name]) / median(other[name]) for name in found}
+    one_sign = [ratio for name, ratio in ratios.items() if problems()[name].truth["one_sign"]]
+    ours, theirs = (sum(row["seconds"] for rows in each.values() for row in rows) for each in (found, other))
+    print("Error over the other's:", ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items()))
+    print(f"Median on {len(one_sign)} of one sign: {np.median(one_sign):.2f}. Time: {ours / theirs:.2f}")
+
+
+def main(arguments):
+    options = dict(each.split("=") for each in arguments if "=" in each)
+    wanted = [each for each in arguments if "=" not in each] or ["tuned", "unseen"]
+    names = [
+        name
+        for name, each in problems().items()
+        if {name, "unseen" if each.unseen else "tuned"} & set(wanted)
+    ]
+    found = studies(names, seeds := int(options.get("seeds", 10)))
+    if "into" in options:
+        Path(options["into"]).write_bytes(pickle.dumps(found))
+        return
+    report(found)
+    if "beside" in options:
+        print(f"\nUnder {options['beside']}:")
+        report(other := under(options["beside"], [*wanted, f"seeds={seeds}"]))
+        compare(found, other)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

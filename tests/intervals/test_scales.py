@@ -1,0 +1,73 @@
+"""Logarithms, floors and stated bounds."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import fewruns as fr
+
+POSITIVE = fr.Inputs({name: fr.LogUniform(0.2, 5) for name in "abc"} | {"d": fr.Uniform(1, 4)})
+PLANE = fr.Inputs({"a": fr.Normal(0, 1), "b": fr.Normal(0, 1)})
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("fit", [fr.fit_gp, fr.fit_pce])
+def test_a_power_law_is_found_in_logarithms_and_survives_saving(fit, sign, tmp_path):
+    x, new = POSITIVE.sample(30), POSITIVE.sample(200, seed=1)
+    y, truth = (sign * np.prod(each ** [1.5, -0.7, 0.3, -2], axis=1) for each in (x, new))
+    surrogate = fit(x, y, inputs=POSITIVE)
+    assert surrogate.predict(new) == pytest.approx(truth, rel=0.01)
+    assert surrogate.gradient(new)[:, 3] == pytest.approx(-2 * truth / new[:, 3], rel=0.05)
+    surrogate.save(tmp_path / "law.npz")
+    assert np.array(fr.load(tmp_path / "law.npz").interval(new)) == pytest.approx(
+        np.array(surrogate.interval(new))
+    )
+
+
+@pytest.mark.parametrize("fit", [fr.fit_gp, fr.fit_pce])
+def test_nothing_passes_a_floor_on_which_runs_pile_up(fit):
+    x, new = PLANE.sample(30), PLANE.sample(2000, seed=1)
+    surrogate = fit(x, np.maximum(x.sum(axis=1), 0) ** 1.5, inputs=PLANE)
+    assert (
+        min(surrogate.predict(new).min(), surrogate.interval(new)[0].min(), surrogate.draws(new).min()) == 0
+    )
+    assert fr.propagate(surrogate).quantile(0.01).low == 0
+
+
+def test_the_floor_of_a_front_holds_at_all_its_points():
+    inputs, grid = fr.Inputs({"v": fr.Normal(0.5, 0.1), "h": fr.Uniform(1, 2)}), np.linspace(0.2, 0.9, 6)
+    x = inputs.sample(40)
+    y = x[:, 1:] * 0.5 * (1 - np.tanh((grid - x[:, :1]) / 0.02))
+    assert fr.fit_gp(x, y, inputs=inputs).predict(inputs.sample(4096, seed=9)).min() >= 0
+
+
+def share(a, b):
+    return np.tanh(a + b / 2)
+
+
+def test_stated_bounds_hold_and_adding_them_makes_no_run(tmp_path):
+    options = {"method": fr.Sample(runs=16), "folder": tmp_path, "workers": 0}
+    far = 2 * PLANE.sample(500, seed=1)
+    free = fr.Study(share, PLANE, **options).run()
+    assert np.abs(free.surrogates["y"].interval(far)).max() > 1
+    study = fr.Study(share, PLANE, bounds={"y": (-1, 1)}, **options)
+    assert "has changed" in study.result().warnings[0]
+    for result in (study.run(), fr.read_result(tmp_path)):
+        assert np.abs(result.surrogates["y"].interval(far)).max() == 1
+        assert result.statistics["y"].quantile(0.9999).high <= 1
+        assert np.array_equal(result.runs.x, free.runs.x)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "words"),
+    [({"z": (0, 1)}, "an output with bounds"), ({"y": (1, 0)}, "bounds.y"), ({"y": (5, None)}, "far beyond")],
+)
+def test_bounds_that_cannot_be_meant_are_refused(bounds, words):
+    with pytest.raises(fr.InputError, match=words):
+        fr.Study(share, PLANE, method=fr.Sample(runs=8), bounds=bounds, workers=0).run()
+
+
+@pytest.mark.skipif(not hasattr(stats, "truncate"), reason="needs SciPy's random variables")
+def test_a_truncated_scipy_variable_has_its_own_moments():
+    inputs = fr.Inputs({"a": stats.truncate(stats.Normal(), 0.0, 1.0)})
+    assert inputs.sample(4096).mean() == pytest.approx(stats.truncnorm(0, 1).mean(), abs=1e-3)
