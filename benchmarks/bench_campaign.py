@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -108,15 +107,6 @@ def stopping():
     )
 
 
-def released(folder):
-    """Return the environment of a process that runs commit 4cda611, which is unpacked into this folder."""
-    archive = subprocess.run(
-        ["git", "archive", "4cda611", "src"], cwd=harness.ROOT, capture_output=True, check=True
-    )
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return os.environ | {"PYTHONPATH": f"{folder}/src"}
-
-
 def resuming():
     """`fewruns run` on a finished store of 10,000 runs: seconds, those of version 0.2.0, and their ratio"""
     with tempfile.TemporaryDirectory() as folder:
@@ -130,7 +120,7 @@ def resuming():
         run = [sys.executable, "-m", "fewruns", "run", folder, "--folder"]
         calls = [
             partial(subprocess.run, [*run, f"{folder}/{name}"], env=env, capture_output=True, check=True)
-            for name, env in {"now": None, "then": released(folder)}.items()
+            for name, env in {"now": None, "then": harness.released(folder)}.items()
         ]
         now, then = harness.side_by_side(calls)
     row(now, then, now / then)

@@ -1,11 +1,10 @@
 """Coverage, width and accuracy of default studies, on uqtestfuns and on families of our own.
 
-python benchmarks/bench_intervals.py [tuned | unseen] [seeds=10] [beside=COMMIT]
+python benchmarks/bench_intervals.py [tuned | unseen | NAME …] [seeds=10]
 
-With `beside`, the same studies also run under that commit, and errors are given over its own.
+The same studies also run under version 0.2.0, and errors are given over its own.
 """
 
-import os
 import pickle
 import subprocess
 import sys
@@ -14,7 +13,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import harness  # noqa: F401  (it sets the threads)
+import harness
 import numpy as np
 from interval_problems import QUANTILES, problems
 
@@ -56,13 +55,11 @@ def studies(names, seeds):
     return {name: found[index * seeds : (index + 1) * seeds] for index, name in enumerate(names)}
 
 
-def under(commit, arguments):
-    """Return what `studies` gives under the source of another commit."""
+def as_released(arguments):
+    """Return what `studies` gives under version 0.2.0."""
     with tempfile.TemporaryDirectory() as folder:
-        source = subprocess.check_output(["git", "archive", commit, "src"], cwd=Path(__file__).parents[1])
-        subprocess.run(["tar", "x", "-C", folder], input=source, check=True)
         command = [sys.executable, __file__, *arguments, f"into={folder}/found"]
-        subprocess.run(command, env=os.environ | {"PYTHONPATH": f"{folder}/src"}, check=True)
+        subprocess.run(command, env=harness.released(folder), check=True)
         return pickle.loads(Path(folder, "found").read_bytes())
 
 
@@ -134,10 +131,9 @@ def main(arguments):
         Path(options["into"]).write_bytes(pickle.dumps(found))
         return
     report(found)
-    if "beside" in options:
-        print(f"\nUnder {options['beside']}:")
-        report(other := under(options["beside"], [*wanted, f"seeds={seeds}"]))
-        compare(found, other)
+    print("\nUnder version 0.2.0:")
+    report(other := as_released([*wanted, f"seeds={seeds}"]))
+    compare(found, other)
 
 
 if __name__ == "__main__":

@@ -66,3 +66,10 @@ def main(*parts):
         if len(sys.argv) == 1 or part.__name__ in sys.argv:
             print(f"\n{part.__name__}: {part.__doc__}", flush=True)
             part()
+
+
+def released(folder):
+    """Return the environment of a process that runs commit 4cda611, which is unpacked into this folder."""
+    archive = subprocess.run(["git", "archive", "4cda611", "src"], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return os.environ | {"PYTHONPATH": f"{folder}/src"}

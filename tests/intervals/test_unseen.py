@@ -109,3 +109,13 @@ def test_draws_of_a_vector_go_together_as_its_points_do():
     y = np.sin(4 * x[:, 0]) * x[:, 1] + np.abs(x[:, 2] - 0.4)
     draws = fr.fit_gp(x, np.column_stack([y, y, -y]), inputs=CUBE).draws([[0.9, 0.9, 0.9]], 500)[:, 0]
     assert np.corrcoef(draws.T)[0] == pytest.approx([1, 1, -1], abs=0.05)
+
+
+@pytest.mark.parametrize("fit", [fr.fit_gp, fr.fit_pce])
+def test_an_overshoot_of_a_plateau_does_not_swamp_the_intervals(fit):
+    def softplus(x):
+        return np.logaddexp(0, 8 * (x @ [1, 0.5] - 0.8)) - 1
+
+    inputs = fr.Inputs({"a": fr.Normal(0, 1), "b": fr.Normal(0, 1)})
+    std = fr.propagate(fit(x := inputs.sample(40), softplus(x), inputs=inputs)).std
+    assert 1.5 < std.low < 3.066 < std.high < 4.5

@@ -20,6 +20,7 @@ from fewruns.methods.fixed import check_runs
 from fewruns.methods.method import Cost, Finding
 from fewruns.methods.planner import Move, Pace, Planner
 from fewruns.methods.repeats import next_repeat
+from fewruns.methods.stock import Stock
 from fewruns.runs import Runs
 from fewruns.surrogates.selection import KINDS
 from fewruns.threads import threads_for
@@ -94,7 +95,7 @@ class Adaptive:
         return self.simulated_time is not None or self.tolerance is not None
 
     def cost(self, ledger: Ledger) -> Cost:
-        stock = _Stock(self, ledger)
+        stock = Stock(ledger, self.runs, self.simulated_time)
         spent = sum(run.simulated_time for run in stock.known.values()) - stock.excused_time
         carried_on = {
             *stock.unfinished,
@@ -123,34 +124,6 @@ class Adaptive:
             )
 
 
-class _Stock:
-    """The stored runs that bear on a study, and how much of its budget they use up.
-
-    Those for other distributions count as `covered` runs in all, and the rest of their time is excused.
-    Imported ones are free.
-    """
-
-    def __init__(self, method: Adaptive, ledger: Ledger) -> None:
-        set_aside = ledger.select()[1]
-        self.known = {key: ledger.rows[key] for key in ledger.store.points if key in ledger.rows}
-        self.known = {key: run for key, run in self.known.items() if run.label not in set_aside}
-        self.near, self.unfinished = ledger.within(list(self.known)), ledger.within(ledger.unfinished())
-        self.uncounted = ledger.store.points.keys() - set(ledger.own)
-        earlier = [
-            self.known[key] for key in self.uncounted.intersection(self.known).difference(ledger.imported)
-        ]
-        time = math.fsum(run.simulated_time for run in earlier)
-        affordable = len(earlier) * method.simulated_time / time if time and method.simulated_time else None
-        self.wanted = min(filter(None, (method.runs, affordable)), default=max(len(earlier), 1))
-        self.covered = ledger.coverage.runs(self.wanted) if earlier else 0
-        self.excused_runs = max(len(earlier) - self.covered, 0)
-        self.excused_time = time * self.excused_runs / max(len(earlier), 1)
-
-    def count(self, keys: Iterable[Key]) -> int:
-        """Return the runs of the budget that these points use up."""
-        return len(set(keys) - self.uncounted) + self.covered
-
-
 @dataclass(frozen=True)
 class _Order:
     """A move that has been submitted, and the most simulated time that its point may come to."""
@@ -166,7 +139,7 @@ class _Exploration:
         self._planner = Planner(campaign.inputs, campaign.seed)
         self._budget = method.simulated_time or math.inf
         self._most_runs = method.runs or _MOST_RUNS
-        self._stock = _Stock(method, campaign.ledger)
+        self._stock = Stock(campaign.ledger, method.runs, method.simulated_time)
         self._known = dict(self._stock.known)
         self._far = {self._known[key].label for key in self._known.keys() - set(self._stock.near)}
         self._orders: list[_Order] = []  # those whose results have not been taken in

@@ -17,6 +17,7 @@ from fewruns.surrogates.data import Data
 
 _EXTREME_RUNS = 4  # on each side
 _ONSET, _GROWTH = 8, 4  # a tail's error sets in as this power, and beyond the runs has this slope
+_STEEPEST = 1.0  # on a plateau the extreme runs lie next to the median, and an overshoot is its own error
 _STRAIGHT = 0.003  # a relative error at the smallest runs from which a logarithm may be bending towards zero
 _MOST_PAIRS = 200
 
@@ -35,8 +36,10 @@ class Tail:
     missed: float
 
     def __call__(self, predicted: Array) -> Array:
-        share = np.maximum(self.side * (predicted - self.median) / self.known, 0)
-        return np.asarray(self.missed * (np.minimum(share, 1) ** _ONSET + _GROWTH * np.maximum(share - 1, 0)))
+        distance = np.maximum(self.side * (predicted - self.median), 0)
+        slope = min(_GROWTH * self.missed / self.known, _STEEPEST)
+        within = np.minimum(distance, self.known)
+        return np.asarray(self.missed * (within / self.known) ** _ONSET + slope * (distance - within))
 
 
 def tails(y: Array, rows: Array, residuals: Array, noise: Array) -> list[Tail]:
