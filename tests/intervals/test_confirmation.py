@@ -61,3 +61,20 @@ def test_a_guard_does_not_trust_a_plane_before_it_has_looked_for_a_corner():
     guard, points = fr.Guarded(corner, tolerance=0.05), np.random.default_rng(0).random((80, 2))
     truth = np.array([corner(*each) for each in points])
     assert np.std([guard(a=a, b=b) for a, b in points] - truth) < 0.05 * truth.std()
+
+
+def test_a_failing_region_does_not_use_up_the_budget():
+    def model(a, b):
+        if a > 0.92:
+            raise RuntimeError("diverged")
+        return a + b
+
+    inputs = {name: fr.Uniform(0, 1) for name in "ab"}
+    result = fr.Study(model, inputs, method=fr.Adaptive(tolerance=0.02, runs=150), workers=0).run()
+    assert (len(result.runs) < 50, result.met_tolerance) == (True, False)
+    assert "failing region" in result.warnings[-1]
+
+
+def test_reduce_refuses_inputs_without_a_derivative():
+    with pytest.raises(fr.InputError, match="no input is continuous"):
+        fr.Study(plane, dict.fromkeys("abc", fr.Integer(0, 3)), method=fr.Reduce(runs=20))

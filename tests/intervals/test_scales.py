@@ -71,3 +71,20 @@ def test_bounds_that_cannot_be_meant_are_refused(bounds, words):
 def test_a_truncated_scipy_variable_has_its_own_moments():
     inputs = fr.Inputs({"a": stats.truncate(stats.Normal(), 0.0, 1.0)})
     assert inputs.sample(4096).mean() == pytest.approx(stats.truncnorm(0, 1).mean(), abs=1e-3)
+
+
+@pytest.mark.parametrize("fit", [fr.fit_gp, fr.fit_pce])
+def test_a_fit_in_logarithms_is_unsure_nearer_to_zero_than_its_inputs(fit):
+    inputs, new = fr.Inputs({name: fr.Uniform(1, 10) for name in "ab"}), np.array([0.9, 0.7, 0.5, 0.1])
+    x = inputs.sample(30)
+    surrogate = fit(x, x[:, 1] / x[:, 0] ** 2, inputs=inputs)
+    low, high = surrogate.interval({"a": new, "b": np.full(4, 5)})
+    assert ((low < 5 / new**2) & (5 / new**2 < high)).all()
+    mean = fr.propagate(surrogate, {"a": fr.Uniform(0.2, 10), "b": fr.Uniform(1, 10)}).mean
+    assert mean.low < 2.75 < mean.high
+
+
+def test_a_factor_of_zero_is_no_floor():
+    inputs = fr.Inputs({"n": fr.Discrete([-1, 0, 1, 2], [0.02, 0.38, 0.3, 0.3]), "a": fr.Uniform(1, 2)})
+    x = np.column_stack([np.arange(18) % 3, np.linspace(1, 2, 18)])
+    assert fr.fit_gp(x, x.prod(axis=1), inputs=inputs).interval([[-1, 1.5]])[0] < -1

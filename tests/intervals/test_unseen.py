@@ -119,3 +119,19 @@ def test_an_overshoot_of_a_plateau_does_not_swamp_the_intervals(fit):
     inputs = fr.Inputs({"a": fr.Normal(0, 1), "b": fr.Normal(0, 1)})
     std = fr.propagate(fit(x := inputs.sample(40), softplus(x), inputs=inputs)).std
     assert 1.5 < std.low < 3.066 < std.high < 4.5
+
+
+def test_two_zeros_do_not_vouch_for_each_other():
+    rng = np.random.default_rng(2)
+    x = np.vstack([[0.02, 0.3, 0.5], [0.01, 0.6, 0.5], rng.random((38, 3))])
+    y = np.append([0, 0], 100 + x[2:] @ [50, 30, 0] + rng.normal(0, 0.5, 38))
+    assert [each[:16] for each in fr.fit(table(x, y), CUBE, "y").warnings[:2]] == [
+        "The run in row 0",
+        "The run in row 1",
+    ]
+
+
+def test_the_only_stable_run_is_no_crash():
+    x = np.vstack([[0.05, 0.5, 0.5], [0.4, 0, 0] + [0.6, 1, 1] * CUBE.sample(30)])
+    result = fr.fit(table(x, np.maximum(x[:, 0] - 0.35, 0) * (1 + 0.1 * x[:, 1])), CUBE, "y")
+    assert result.set_aside == {}

@@ -32,6 +32,11 @@ class InLogarithm(Distribution):
         ratio = values / self._nearest
         return np.asarray(np.log(np.maximum(ratio, 1)) + np.minimum(ratio - 1, 0))
 
+    def shortfall(self, values: Array) -> Array:
+        """Return how far that straight line lies from the true logarithm."""
+        ratio = np.clip(values / self._nearest, 1e-3, 1)
+        return np.asarray(ratio - 1 - np.log(ratio))
+
     @cached_property
     def _standard(self) -> tuple[float, float]:
         values, weights = self._measure()

@@ -33,8 +33,10 @@ class Verdict:
         return fit_output(runs, output, self._ledger.inputs, self._kind).surrogate
 
     def is_accurate(self, runs: Runs) -> bool:
-        """Say whether the surrogates' own errors meet the tolerance."""
-        return all(np.max(self._fit(runs, output).error) <= self._tolerance for output in fittable(runs))
+        """Say whether the surrogates meet the tolerance, but for a region where no run succeeds."""
+        return all(
+            np.max(self._fit(runs.usable, output).error) <= self._tolerance for output in fittable(runs)
+        )
 
     def confirms(self, runs: Runs) -> bool:
         """Say whether the last runs were predicted within the tolerance."""

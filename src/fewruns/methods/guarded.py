@@ -17,13 +17,14 @@ from fewruns.inputs.joint import Inputs
 from fewruns.methods.confirmation import FEWEST_DRAWN
 from fewruns.methods.training import training_data
 from fewruns.runs import Run, Runs
-from fewruns.surrogates.gp.fitting import fit_process
+from fewruns.surrogates.gp.fitting import Options, fit_process
 from fewruns.surrogates.gp.process import MOST_RUNS
 from fewruns.surrogates.surrogate import Surrogate, assemble
 from fewruns.threads import threads_for
 from fewruns.traces.stop import StopRule
 
 _GROWTH = 1.1  # of the runs, after which the surrogates are fitted again and not only updated
+_OPTIONS = Options(logarithms=False)  # a loop may go anywhere, and a logarithm is sure of every small value
 _SURPRISE = 2.5  # tolerances, beyond the run's own error, by which an audit must miss to fail
 
 
@@ -190,7 +191,7 @@ class Guarded:
         with threads_for(len(runs)):
             for name in runs.shapes:
                 columns, stacked = training_data(runs, name, inputs)
-                self.surrogates[name] = assemble([fit_process(data) for data in columns], stacked)
+                self.surrogates[name] = assemble([fit_process(data, _OPTIONS) for data in columns], stacked)
 
 
 def _error_for(surrogate: Surrogate, run: Run, name: str) -> Any:

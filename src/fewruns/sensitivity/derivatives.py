@@ -52,6 +52,10 @@ def standard_poincare_constant(each: Distribution) -> float:
 
 def check_screenable(inputs: Inputs) -> None:
     """Refuse inputs for which the bounds do not hold."""
+    if all(each.discrete for each in inputs.marginals):
+        raise InputError(
+            "no input is continuous, so there is no derivative to screen by. Use Sample or Adaptive."
+        )
     if inputs.correlation is not None:
         joined = np.count_nonzero(inputs.correlation, axis=0) > 1
         raise InputError(

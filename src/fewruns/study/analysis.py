@@ -57,7 +57,13 @@ def conclude(
     warnings = [*finding.warnings, *run_warnings(runs, inputs), *_blind_spots(choices)]
     missed = [output for output, error in errors.items() if finding.tolerance and error > finding.tolerance]
     for output, error in errors.items():
-        if output in missed:
+        if output in missed and len(getattr(choices[output].whole.surrogate.parts[0], "failing", ())):
+            warnings.append(
+                f"The error of {output} is {error:.2g}, above the tolerance of {finding.tolerance:g}. "
+                "No run can remove the part that the failing region causes. "
+                "Mend the model there, or narrow the inputs."
+            )
+        elif output in missed:
             warnings.append(
                 f"The budget ended with the error of {output} at {error:.2g}, above the tolerance of "
                 f"{finding.tolerance:g}. Raise it and run again to go on."

@@ -73,10 +73,17 @@ def _outliers(runs: Runs, choices: Mapping[str, Choice]) -> Iterator[_Outlier]:
         missed = np.abs(own.y - (low + high) / 2) > np.maximum(
             _IMPOSSIBLE * (high - low) / 2, _MATTERS * rest.scale
         )
+        # A row that only falls short of what the others expect has met a floor or a ceiling.
+        missed &= ~(
+            np.isin(suspects, _placeholders(data)) & ((fit(own.x) - own.y) * (np.median(rest.y) - own.y) < 0)
+        )
         labels = {run.x.tobytes() + np.float64(run.outputs[output]).tobytes(): run.label for run in rows}
-        for x, z, y, expected in zip(*(e[missed] for e in (own.x, own.z, own.y, fit(own.x))), strict=True):
+        for x, y, expected in zip(own.x[missed], own.y[missed], fit(own.x)[missed], strict=True):
             reason = f"its {output} is {y:.6g}, where the other rows give {expected:.3g}"
-            certain = _is_placeholder(y, rest) or _is_surrounded(z, rest.z)
+            alike = own.z[own.y == y]  # several such rows on one side of the others may be a regime
+            certain = (len(alike) == 1 and y in data.y[_placeholders(data)]) or _is_surrounded(
+                alike.mean(axis=0), rest.z
+            )
             yield _Outlier(labels[x.tobytes() + y.tobytes()], reason, certain)
 
 
@@ -88,12 +95,16 @@ def _suspects(part: Predictive) -> Array:
     residuals[part.held_out.rows] = observed - predicted
     sizes = np.abs(residuals)
     worst = np.argsort(-sizes)[: min(_MOST_SUSPECTS, len(data) // 10)]
-    return np.asarray(worst[sizes[worst] > max(_SUSPECT * float(np.median(sizes)), _MATTERS * data.scale)])
+    worst = worst[sizes[worst] > max(_SUSPECT * float(np.median(sizes)), _MATTERS * data.scale)]
+    return np.union1d(worst, _placeholders(data))  # two of those would vouch for each other
 
 
-def _is_placeholder(y: float, rest: Data) -> bool:
-    """A whole number, such as 0 or −999, among values of which none is whole."""
-    return bool(y == round(y) and (rest.y != rest.y.round()).all())
+def _placeholders(data: Data) -> Array:
+    """Return the few rows with a whole number, such as 0 or −999, that lies apart from all fractions."""
+    whole = data.y == data.y.round()
+    if not 0 < whole.sum() <= min(_MOST_SUSPECTS, len(data) // 8):
+        return np.zeros(0, int)
+    return np.flatnonzero(whole & ((data.y < data.y[~whole].min()) | (data.y > data.y[~whole].max())))
 
 
 def _is_surrounded(z: Array, others: Array) -> bool:

@@ -126,7 +126,9 @@ def _pile(y: Array, errors: Array, z: Array) -> float:
         return -np.inf
     piled, rest = y <= least + width, np.sort(y[y > least + width])
     crowd = np.max(np.searchsorted(rest, rest + width, side="right") - np.arange(len(rest)))
-    count = len(np.unique(z[piled], axis=0)) if piled.sum() > 1 else 1
+    if ((np.ptp(z[piled], axis=0) == 0) & (np.ptp(z, axis=0) > 0)).any():
+        return -np.inf  # one level of an input, such as a factor of 0, says nothing of its other levels
+    count = len(np.unique(z[piled], axis=0))
     if count < (2 if not y[piled].any() else _FEWEST_PILED) * (
         1 if crowd < _FEWEST_PILED <= count // 2 else crowd
     ):

@@ -228,6 +228,8 @@ class Predictive(Response):
         """Return the shapes (k, n) of what the runs cannot show, where the fit has `predicted` so much."""
         data, tails, (pairs, base) = self.data, self.calibration.tails, self.pairs
         shapes = [tail(predicted) for tail in tails]
+        if self.scaled is not self.inputs:
+            shapes.append((np.abs(predicted) + data.scale) * unseen.nearer_to_zero(self.scaled, points))
         if self.is_blind:
             z = self.inputs.standardise(points)
             # Each kind may hold as much variance again as the runs show.

@@ -13,12 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewruns.arrays import Array
+from fewruns.inputs.joint import Inputs
+from fewruns.inputs.logarithm import InLogarithm
 from fewruns.surrogates.data import Data
 
 _EXTREME_RUNS = 4  # on each side
 _ONSET, _GROWTH = 8, 4  # a tail's error sets in as this power, and beyond the runs has this slope
 _STEEPEST = 1.0  # on a plateau the extreme runs lie next to the median, and an overshoot is its own error
 _STRAIGHT = 0.003  # a relative error at the smallest runs from which a logarithm may be bending towards zero
+_WIDEST_GAP = 3.5  # in the log of a prediction; more would let a normal input's far tail swamp the variance
 _MOST_PAIRS = 200
 
 
@@ -62,6 +65,16 @@ def towards_zero(predicted: Array, smallest: float, missed: float) -> Array:
     """
     ratio = np.maximum(np.clip(predicted, min(smallest, 0.0), max(smallest, 0.0)) / smallest, 1e-3)
     return np.asarray(min(abs(missed / smallest) / _STRAIGHT, 1.0) * smallest * (ratio - 1 - np.log(ratio)))
+
+
+def nearer_to_zero(scaled: Inputs, points: Array) -> Array:
+    """Return the share by which a fit in inputs' logarithms may be off nearer to zero than those reach.
+
+    The response is taken to go as their inverse square, at worst.
+    """
+    columns = zip(scaled.marginals, points[:, scaled.varying].T, strict=True)
+    gap = sum(each.shortfall(values) for each, values in columns if isinstance(each, InLogarithm))
+    return np.asarray(np.expm1(np.minimum(2 * gap, _WIDEST_GAP)))
 
 
 def chance_of_success(z: Array, succeeded: Array, failed: Array) -> Array:

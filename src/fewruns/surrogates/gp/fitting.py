@@ -37,7 +37,7 @@ class Options:
     warp: str | None = None
     noise: str | None = None
     isotropic: bool = False
-    log_inputs: bool | None = None
+    logarithms: bool = True
 
     def __post_init__(self) -> None:
         for what, value, known in (
@@ -49,7 +49,7 @@ class Options:
                 check_choice(what, value, known)
 
 
-PAPER = Options(kernel="matern32", warp="none", noise="fitted", isotropic=True, log_inputs=False)
+PAPER = Options(kernel="matern32", warp="none", noise="fitted", isotropic=True, logarithms=False)
 
 
 def fit_gp(
@@ -78,9 +78,7 @@ def fit_gp(
     calibrated: the result is the textbook posterior about the mean of y.
     """
     columns, stacked = prepare(x, y, inputs, sem, bounds=bounds)
-    options = Options(
-        None if kernel == "paper" else kernel, warp, noise, isotropic, None if warp is None else False
-    )
+    options = Options(None if kernel == "paper" else kernel, warp, noise, isotropic, warp is None)
     if kernel == "paper" and options != Options():
         raise InputError('kernel="paper" fixes warp, noise and isotropic, so leave those out.')
     if length_scales is not None or amplitude is not None:
@@ -191,11 +189,11 @@ def _choose(data: Data, options: Options, guess: Model, whole: Data) -> Model:
     sizes = np.abs(whole.y) / whole.scale
     # An output whose long tail points towards zero, as a margin's does, needs evidence for a warp instead.
     plain, credit = best.model, math.copysign(_WARP_CREDIT, np.mean((sizes - sizes.mean()) ** 3))
-    for kind in Warp.kinds_for(whole)[1:] if options.warp is None else ():
+    for kind in Warp.kinds_for(whole)[1 : 3 if options.logarithms else 2] if options.warp is None else ():
         found = _tune(data, options, plain, warp=Warp.standardising(kind, whole))
         if found[1] > density - credit and not _harms(found[2], squares):
             (best, density, squares), credit = found, 0.0
-    if options.log_inputs is None and in_logarithms(data.inputs):
+    if options.logarithms and in_logarithms(data.inputs):
         found = _tune(data, options, best.model, warp=replace(best.model.warp, log_inputs=True))
         if found[0].log_posterior > best.log_posterior + _SMOOTH_MARGIN and not _harms(found[2], squares):
             best = found[0]
