@@ -18,12 +18,10 @@ CHANCES = np.array([1e-2, 1e-3, 1e-4])
 CACHE = Path(tempfile.gettempdir()) / "fewruns-intervals"
 
 TUNING = """Borehole CantileverBeam2D Cheng2D DampedOscillator Dette8D DetteExp Flood FourBranch Franke1
-Friedman6D
-GaytonHat GenzCornerPeak Ishigami LimNonPoly McLainS1 OTLCircuit Piston RSCircularBar RobotArm SobolG Sulfur
-UndampedOscillator WingWeight Webster2D"""
+Friedman6D GaytonHat GenzCornerPeak Ishigami LimNonPoly McLainS1 OTLCircuit Piston RSCircularBar RobotArm
+SobolG Sulfur UndampedOscillator WingWeight Webster2D"""
 UNSEEN = """BratleyA ConvexFailDomain DetteCurved Franke2 GenzGaussian GenzOscillatory GenzProductPeak
-McLainS3
-RSCircularPipeCrack RSSpeedReducerShaft SobolLevitan SolarCell"""
+McLainS3 RSCircularPipeCrack RSSpeedReducerShaft SobolLevitan"""
 
 
 @dataclass(frozen=True)

@@ -135,3 +135,11 @@ def test_the_only_stable_run_is_no_crash():
     x = np.vstack([[0.05, 0.5, 0.5], [0.4, 0, 0] + [0.6, 1, 1] * CUBE.sample(30)])
     result = fr.fit(table(x, np.maximum(x[:, 0] - 0.35, 0) * (1 + 0.1 * x[:, 1])), CUBE, "y")
     assert result.set_aside == {}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_overshoot_does_not_prove_that_a_plateau_is_passed(sign):
+    x = CUBE.sample(50)
+    y = np.where(x[:, 0] + 0.3 * x[:, 1] > 0.8, 3 + x[:, 2], x[:, 1] ** 2)
+    found = fr.propagate(fr.fit_gp(x, sign * y, inputs=CUBE)).exceedance(sign * 4.0)
+    assert holds(found, sign < 0)

@@ -24,6 +24,8 @@ _MOST_SHOWN = 12  # inputs in a table
 _BINS = 40
 _TAIL = 0.002  # of the probability, that a histogram leaves out at each end
 
+_TAIL = 0.25  # of the output's probability
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Statistics:
@@ -171,6 +173,13 @@ class Statistics:
         )
         # A small probability is far likelier to be several times larger than to be negative.
         value, (low, high) = ensemble[0], np.quantile(ensemble[1:], [0.025, 0.975], axis=0)
+        # Where a response levels off at the threshold, every draw overshoots it somewhere, and the truth
+        # nowhere. So in a tail, only what lies beyond the threshold in nearly all draws is certain.
+        above, below = analysis.gather(
+            [part.sure_shares(levels.ravel()) for part in analysis.values]
+        ).reshape(2, *value.shape)
+        low = np.where(value < _TAIL, np.minimum(low, value * above), low)
+        high = np.where(value > 1 - _TAIL, np.maximum(high, 1 - (1 - value) * below), high)
         # An event that no sampled point shows may still have the probability of three.
         lowest, highest = 3 * analysis.gather([part.resolution for part in analysis.values])
         low, high = (

@@ -72,6 +72,16 @@ class Values:
         kept = shares[taken] / chances[taken]
         return self._sampler(x[order[taken]]), kept / kept.sum()
 
+    def sure_shares(self, levels: Array) -> Array:
+        """Return (2, levels): of the predictions above each level, and below it, the share that surely is."""
+        if self._drawn is None:
+            return np.ones((2, len(levels)))
+        (predicted, *draws), weights = self._drawn
+        low, high = np.quantile(draws, [0.025, 0.975], axis=0)
+        at = levels[:, None]
+        pairs = ((low > at, predicted > at), (high <= at, predicted <= at))
+        return np.minimum([sure @ weights / (each @ weights + 1e-300) for sure, each in pairs], 1)
+
     def ensemble(self, statistic: Statistic) -> Array:
         """Return the ensemble of a statistic."""
         values, weights = self._values, self._points.sample[1]
