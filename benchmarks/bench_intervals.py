@@ -1,8 +1,10 @@
 """Coverage, width and accuracy of default studies, on uqtestfuns and on families of our own.
 
-python benchmarks/bench_intervals.py [tuned | unseen | NAME …] [seeds=10]
+python benchmarks/bench_intervals.py [tuned | unseen | NAME …] [seeds=10] [through=study | fit]
+    [beside=released,openturns] [without=MECHANISM]
 
-The same studies also run under version 0.2.0, and errors are given over its own.
+Errors are given over those of version 0.2.0 on the same studies, and over those of OpenTURNS' better
+surrogate on as many Sobol' points. `without` takes one of the mechanisms in `ablations.py` away, or each.
 """
 
 import pickle
@@ -11,10 +13,14 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import harness
 import numpy as np
+import pandas as pd
+from ablations import MECHANISMS, without
 from interval_problems import QUANTILES, problems
 
 import fewruns as fr
@@ -29,10 +35,28 @@ def ends(quantities):
     return np.hstack([[np.ravel(each) for each in (q.value, q.low, q.high)] for q in quantities])
 
 
-def study(job):
+def table(problem, seed):
+    """Return as many runs on Sobol' points as a default study makes. Those that fail have no output."""
+    x, model = problem.inputs.sample(10 * (len(problem.inputs.names) + 2), seed=seed), problem.model()
+    runs = pd.DataFrame(x, columns=list(problem.inputs.names))
+    for index, point in enumerate(runs.to_dict("records")):
+        with suppress(FloatingPointError):
+            runs.loc[index, "y"] = model(**point, **{"seed": [seed, index]} if problem.noise else {})
+    return runs
+
+
+def study(job, through="study", removed=None):
     name, seed = job
     problem, start = problems()[name], time.process_time()
-    result = fr.Study(problem.model(), problem.inputs, workers=0, seed=seed).run()
+    with without(removed):
+        if through == "fit":
+            result = fr.fit(table(problem, seed), problem.inputs, "y")
+        else:
+            result = fr.Study(problem.model(), problem.inputs, workers=0, seed=seed).run()
+        return measured(problem, result, start)
+
+
+def measured(problem, result, start):
     seconds, found, surrogate = time.process_time() - start, result.statistics["y"], result.surrogates["y"]
     return {
         "mean": ends([found.mean]),
@@ -44,13 +68,57 @@ def study(job):
         "stated": surrogate.error,
         "noise": found.noise,
         "seconds": seconds,
+        "x": result.runs.usable.x,
+        "y": result.runs.usable.y("y"),
     }
 
 
-def studies(names, seeds):
-    for name in names:
-        problems()[name].truth  # noqa: B018  (computed once, before the workers start)
+def by_openturns(job):
+    """Fit OpenTURNS' sparse expansion and its Matérn process. It gets the normal scores of odd inputs."""
+    import openturns as ot
+    from bench_chaos import openturns
+
+    problem, start = problems()[job[0]], time.process_time()
+    runs, given = table(problem, job[1]).dropna().to_numpy(), problem.inputs
+    plain = np.array([each.kind == "uniform" for each in given.marginals])
+    inputs = fr.Inputs({n: given[n] if p else fr.Normal(0, 1) for n, p in zip(given, plain, strict=True)})
+
+    def mapped(x):
+        scores = [each.score_of(own) for each, own in zip(given.marginals, x.T, strict=True)]
+        return np.where(plain, x, np.transpose(scores))
+
+    x, y = mapped(runs[:, :-1]), runs[:, -1]
+    expansion = openturns(x, y, inputs)
+    z, scale = inputs.standardise(x), y.std()
+    kernel = ot.MaternModel([2 * np.sqrt(z.shape[1])] * z.shape[1], 2.5)
+    kernel.activateNuggetFactor(bool(problem.noise))
+    kernel.setNuggetFactor(0.05 if problem.noise else 1e-10)
+    fitter = ot.GaussianProcessFitter(
+        z, y[:, None] / scale, kernel, ot.ConstantBasisFactory(z.shape[1]).build()
+    )
+    noisy = bool(problem.noise)
+    fitter.setOptimizationBounds(
+        ot.Interval([0.05] * z.shape[1] + [1e-8] * noisy, [1e3] * z.shape[1] + [10.0] * noisy)
+    )
+    fitter.run()
+    (regression := ot.GaussianProcessRegression(fitter.getResult())).run()
+    process = regression.getResult().getMetaModel()
+    return {
+        "errors": [
+            problem.error_of(lambda x: expansion(mapped(x))),
+            problem.error_of(lambda x: scale * np.ravel(process(inputs.standardise(mapped(x))))),
+        ],
+        "seconds": time.process_time() - start,
+    }
+
+
+def truth_of(name):
+    return problems()[name].truth
+
+
+def studies(names, seeds, study):
     with ProcessPoolExecutor(2) as pool:
+        list(pool.map(truth_of, names))  # each is stored, so that no two workers compute one
         found = list(pool.map(study, [(name, seed) for name in names for seed in range(seeds)]))
     return {name: found[index * seeds : (index + 1) * seeds] for index, name in enumerate(names)}
 
@@ -81,12 +149,12 @@ def scored(rows, truth, kind):
     return held[:, counts].mean(), np.median(widths) if known.any() else np.nan
 
 
-def report(found):
+def report(found, by_problem=True):
     """Print coverage and width for each problem, family and all, and how errors and noise were judged."""
     scores = {
         name: [scored(rows, problems()[name].truth, kind) for kind in KINDS] for name, rows in found.items()
     }
-    groups = {name: [name] for name in found}
+    groups = {name: [name] for name in found if by_problem}
     for name in found:
         groups.setdefault(f"[{problems()[name].family}]", []).append(name)
     print(f"{'holds, % (width)':22}", *(f"{kind:>12}" for kind in KINDS))
@@ -109,13 +177,16 @@ def report(found):
 
 def compare(found, other):
     def median(rows):
-        return max(np.median([row["error"] for row in rows]), EXACT)
+        return max(np.median([row.get("errors") or [row["error"]] for row in rows], axis=0).min(), EXACT)
 
     ratios = {name: median(found[name]) / median(other[name]) for name in found}
     one_sign = [ratio for name, ratio in ratios.items() if problems()[name].truth["one_sign"]]
     ours, theirs = (sum(row["seconds"] for rows in each.values() for row in rows) for each in (found, other))
     print("Error over the other's:", ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items()))
-    print(f"Median on {len(one_sign)} of one sign: {np.median(one_sign):.2f}. Time: {ours / theirs:.2f}")
+    print(
+        f"Median: {np.median(list(ratios.values())):.2f}; on {len(one_sign)} of one sign: "
+        f"{np.median(one_sign):.2f}. Time: {ours / theirs:.2f}"
+    )
 
 
 def main(arguments):
@@ -126,14 +197,25 @@ def main(arguments):
         for name, each in problems().items()
         if {name, "unseen" if each.unseen else "tuned"} & set(wanted)
     ]
-    found = studies(names, seeds := int(options.get("seeds", 10)))
+    seeds, own = int(options.get("seeds", 10)), partial(study, through=options.get("through", "study"))
+    found = studies(names, seeds, own)
     if "into" in options:
         Path(options["into"]).write_bytes(pickle.dumps(found))
         return
     report(found)
-    print("\nUnder version 0.2.0:")
-    report(other := as_released([*wanted, f"seeds={seeds}"]))
-    compare(found, other)
+    if removed := options.get("without"):
+        for name in MECHANISMS if removed == "each" else removed.split(","):
+            print(f"\nWithout {name}:")
+            report(other := studies(names, seeds, partial(own, removed=name)), by_problem=False)
+            compare(found, other)
+        return
+    if "released" in (beside := options.get("beside", "released,openturns")):
+        print("\nUnder version 0.2.0:")
+        report(other := as_released(arguments), by_problem=False)
+        compare(found, other)
+    if "openturns" in beside:
+        print("\nBeside OpenTURNS:")
+        compare(found, studies(names, seeds, by_openturns))
 
 
 if __name__ == "__main__":

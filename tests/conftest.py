@@ -6,11 +6,22 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from pathlib import Path
 
 import pytest
+from ablations import MECHANISMS, without
 from hypothesis import settings
 from projects import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--without", choices=MECHANISMS, help="take a mechanism away, to see a test fail")
+
+
+@pytest.fixture(autouse=True)
+def _ablation(request):
+    with without(request.config.getoption("--without")):
+        yield
 
 
 @pytest.fixture

@@ -121,10 +121,15 @@ def _held_out_at(choice: Choice, y: Array) -> tuple[float, float]:
 def shared_bias(runs: Runs, output: str) -> Array | float:
     """Return the size of the error that runs share, and that no number of them averages out.
 
-    That is what the model declares, or what is left of the traces' ramp-ups.
+    That is what the model declares, or what is left of the traces' ramp-ups: the lag that they have in
+    common beyond chance, and as much again as could hide in their noise.
     """
     runs = runs.having(output)
     _, size, sound = _averaged(runs, output)
     if (sem := runs.sem(output)) is not None and sound.any():
-        return _SHARED * float(np.mean(sound * sem / np.sqrt(size)))
+        lags = np.array([run.estimates[output].lag for run, own in zip(runs, sound, strict=True) if own])
+        unit = float(np.abs(lags).max()) or 1.0
+        common = np.mean(lags / unit) ** 2 - np.var(lags / unit) / max(len(lags) - 1, 1)
+        hidden = _SHARED * np.mean(sound * sem / np.sqrt(size))
+        return float(np.hypot(hidden, unit * np.sqrt(max(common, 0))))
     return np.asarray(sum(run.bias.get(output, 0.0) for run in runs) / max(len(runs), 1))

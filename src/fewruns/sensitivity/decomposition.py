@@ -72,7 +72,9 @@ class ClosedForm:
 
     def _add_tails(self, expansion: Expansion, factors: Array, rng: np.random.Generator) -> None:
         """Half of what the tails do to the variance is shared like the rest, and half is an interaction."""
-        shapes = np.array([tail(expansion.typical) for tail in expansion.calibration.tails]) / self.unit
+        shapes = (
+            expansion.tails(expansion.inputs.sample(len(expansion.typical)), expansion.typical) / self.unit
+        )
         weights = factors[:, None] * rng.standard_normal((len(factors), len(shapes)))
         self.mean[1:] += self.unit * weights @ shapes.mean(axis=1)
         moments = np.cov(np.vstack([expansion.typical / self.unit, shapes]))

@@ -30,6 +30,7 @@ _PAIRED = 2000  # runs that are searched for a pattern in the residuals
 _JUDGED = 1024  # points over which errors are averaged
 _NODES, _WEIGHTS = np.array([-math.sqrt(3), 0, math.sqrt(3)]), np.array([1, 4, 1]) / 6  # Gauss and Hermite's
 _WAVES, _WAVE_NUMBER = 64, 4.0  # of unresolved detail: random Fourier features, and their size in deviations
+_FAINT = 0.01  # of the error of the extreme runs
 _SIDES = np.array([[-1.0], [1.0]])
 
 # Standard points to the posterior mean, to random errors about it (count, n), and to the variance that
@@ -148,7 +149,7 @@ class Predictive(Response):
         predicted, y = self._predictions(tests, data), data.y[tests.rows]
         scatter = np.sqrt(noise[: len(y)]) * np.abs(self.warp.slope(predicted))
         missed = y - self._clipped(self.warp.backward(predicted))
-        return Calibration(factor, tuple(unseen.tails(data.y, tests.rows, missed, scatter)))
+        return Calibration(factor, tuple(unseen.tails(data.y, tests.rows, missed, scatter, tests.variances)))
 
     def _predictions(self, tests: HeldOut, data: Data) -> Array:
         return np.asarray(self.warp.latent_data(data).y[tests.rows] - tests.residuals[: len(tests.rows)])
@@ -224,10 +225,20 @@ class Predictive(Response):
     def _two_levels(self) -> list[tuple[int, float, float]]:
         return unseen.between_two_levels(self.data)
 
+    def tails(self, points: Array, predicted: Array) -> Array:
+        """Return the shapes of the error at extreme levels. Next to a run it fades, as the posterior does."""
+        shapes = np.zeros((len(self.calibration.tails), len(points)))
+        for shape, tail in zip(shapes, self.calibration.tails, strict=True):
+            shape[:] = tail(predicted)
+            if tail.variance and (far := shape > _FAINT * tail.missed).any():
+                variance = self.posterior(self.scaled.standardise(points[far]))[1]
+                shape[far] *= np.sqrt(np.minimum(variance / tail.variance, 1))
+        return shapes
+
     def unseen(self, points: Array, predicted: Array) -> Array:
         """Return the shapes (k, n) of what the runs cannot show, where the fit has `predicted` so much."""
-        data, tails, (pairs, base) = self.data, self.calibration.tails, self.pairs
-        shapes = [tail(predicted) for tail in tails]
+        data, (pairs, base) = self.data, self.pairs
+        shapes = list(self.tails(points, predicted))
         if self.scaled is not self.inputs:
             shapes.append((np.abs(predicted) + data.scale) * unseen.nearer_to_zero(self.scaled, points))
         if self.is_blind:

@@ -30,13 +30,14 @@ class Tail:
     """One `side` of an output, +1 or −1. Its most extreme runs were `missed` by so much when left out.
 
     The last of them lay `known` from the `median`. A prediction's error reaches that size there, and grows
-    in a straight line beyond.
+    in a straight line beyond. Their latent posterior `variance` was this; where it is less, so is the error.
     """
 
     side: int
     median: float
     known: float
     missed: float
+    variance: float = 0.0
 
     def __call__(self, predicted: Array) -> Array:
         distance = np.maximum(self.side * (predicted - self.median), 0)
@@ -45,15 +46,16 @@ class Tail:
         return np.asarray(self.missed * (within / self.known) ** _ONSET + slope * (distance - within))
 
 
-def tails(y: Array, rows: Array, residuals: Array, noise: Array) -> list[Tail]:
-    """Judge both sides of outputs `y` by the residuals, and the noise, of the `rows` that were left out."""
+def tails(y: Array, rows: Array, residuals: Array, noise: Array, variances: Array) -> list[Tail]:
+    """Judge both sides of outputs `y` by the residuals, noise and variances of the `rows` left out."""
     found, median = [], float(np.median(y))
     for side in (1, -1) if len(rows) else ():
         distance = side * (y - median)
         extreme = np.argsort(-distance[rows])[:_EXTREME_RUNS]
         if (known := float(distance.max())) > 0:
             square = np.mean((residuals[extreme] / known) ** 2 - (noise[extreme] / known) ** 2)
-            found.append(Tail(side, median, known, known * float(np.sqrt(max(float(square), 0)))))
+            missed = known * float(np.sqrt(max(float(square), 0)))
+            found.append(Tail(side, median, known, missed, float(np.median(variances[extreme]))))
     return found
 
 

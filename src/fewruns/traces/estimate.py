@@ -15,6 +15,7 @@ class MeanEstimate:
     `std` is the deviation of the fluctuations, and `sem` the standard error of the mean.
     `start` is the first time averaged, `duration` the time averaged, and `length` all the time simulated.
     `autocorrelation_time` is the integrated one, `duration / n_eff`.
+    `lag` is the mean less that of the later half: what is left of the ramp-up, under much noise.
     """
 
     mean: float
@@ -29,6 +30,7 @@ class MeanEstimate:
     length: float
     degrees_of_freedom: float
     level: float = 0.95
+    lag: float = 0.0
 
     def __str__(self) -> str:
         low, high = self.interval

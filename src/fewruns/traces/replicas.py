@@ -95,4 +95,5 @@ def pool(estimates: Iterable[MeanEstimate]) -> MeanEstimate:
         length=sum(e.length for e in parts),
         degrees_of_freedom=freedom,
         level=longest.level,
+        lag=float(weights @ [e.lag for e in parts]),
     )

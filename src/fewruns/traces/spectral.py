@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -76,7 +77,9 @@ def _average(
         enough = min(rows, error**-2) >= ENOUGH * (3 if mostly_ramp_up else 1)
         status = "stationary" if enough else "too_short"
     skew = _skewness_of_mean(averager, first, error**-2)
-    return _estimate(averager, first, level, status, mean, std, std * error, noise.degrees_of_freedom, skew)
+    found = _estimate(averager, first, level, status, mean, std, std * error, noise.degrees_of_freedom, skew)
+    later = batches[len(batches) // 2 :]  # under Hann's window, which a periodic signal does not leak through
+    return replace(found, lag=-std * float(np.average(later, weights=np.hanning(len(later) + 2)[1:-1])))
 
 
 def _skewness_of_mean(averager: Averager, first: int, size: float) -> float:
