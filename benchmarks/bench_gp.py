@@ -116,6 +116,18 @@ def synthetic():
         )
 
 
+def _error_ratio(case, seed):
+    runs, new = problem(*case, seed)
+    return np.divide(*(scores(FITS[name](*runs), *new)[0] for name in ("fewruns", "scikit-learn")))
+
+
+def thresholds():
+    """problem; our error over scikit-learn's, at the median of four seeds"""
+    with ProcessPoolExecutor(2) as pool:
+        for case in (("stiff", size, count) for size in (4, 8) for count in (64, 256, 600)):
+            row("{}:{}:{}".format(*case), np.median(list(pool.map(partial(_error_ratio, case), range(20, 24)))))
+
+
 def speed():
     """problem; speed-up over scikit-learn with a given kernel, by default; our errors over its"""
     for case in (
@@ -191,4 +203,4 @@ def adaptive():
 
 
 if __name__ == "__main__":
-    harness.main(gem, synthetic, speed, use, adaptive)
+    harness.main(gem, synthetic, thresholds, speed, use, adaptive)

@@ -193,6 +193,13 @@ def own():
             ("flux", _flux, _cube(4)),
             ("kink", lambda x: np.abs(x[:, 0] - 0.3 * x[:, 1]) + 0.3 * x[:, 2], _normals(3)),
             ("clipped", lambda x: np.maximum(x[:, 0] + 0.5 * x[:, 1] ** 2 + 0.2 * x[:, 2], 0), _normals(3)),
+            ("ledge", lambda x: (x[:, 0] + 0.4 * x[:, 1] > 0.45) * (0.3 + x[:, 0] + x[:, 2] ** 2), _cube(3)),
+            (
+                "saturated",
+                lambda x: np.clip(np.sin(x[:, 0]) + x[:, 1] * np.exp(0.3 * x[:, 2]), -1, 1),
+                _normals(3),
+            ),
+            ("onset", lambda x: np.sqrt(np.maximum(x[:, 0] + x[:, 1] * x[:, 2] - 0.4, 0)), _cube(3)),
         ],
         "failing": [
             (

@@ -19,12 +19,14 @@ STATUSES: tuple[RunStatus, ...] = ("ok", "unconverged", "failed")
 
 
 class Averaged(Protocol):
-    """What the table knows of a trace's mean: the time averaged, its effective size, and the verdict."""
+    """What the table knows of a trace's mean: the time averaged, its effective size, lag and verdict."""
 
     @property
     def duration(self) -> float: ...
     @property
     def n_eff(self) -> float: ...
+    @property
+    def lag(self) -> float: ...
     @property
     def status(self) -> str: ...
 

@@ -44,6 +44,8 @@ class Outlook:
         self.variance = variance / process.model.amplitude
         self.values = process.expected(self._z)
         self.gain = process.model.amplitude * process.calibration.factor.mean_square
+        spread = process.calibration.factor.mean_square
+        self._telling = process.chance_within(self.mean, spread * variance)  # a censored run tells little
         if references is not None:
             z = process.scaled.standardise(references)
             mean, variance = process.posterior(z)
@@ -53,7 +55,9 @@ class Outlook:
             )
             # Weighted back to the output's own units: under a warp, a latent error costs more where the
             # output is large.
-            self._weights = weights * slopes**2 * self.gain / len(z)
+            self._weights = (
+                weights * slopes**2 * process.chance_within(mean, spread * variance) * self.gain / len(z)
+            )
             self._cross = process.covariance(z, self._z) - process.whiten(z) @ self._whitened.T
         else:
             self._weights, self._cross = np.zeros(0), np.zeros((0, len(points)))
@@ -66,7 +70,7 @@ class Outlook:
 
     def gains(self, noise: Array) -> Array:
         """Return what each candidate's run would take off the relative mean square error."""
-        return np.asarray(self._weights @ self._cross**2 / (self.variance + noise))
+        return np.asarray(self._weights @ self._cross**2 * self._telling / (self.variance + noise))
 
     def expect(self, index: int, noise: Array) -> None:
         """Count on a run at one candidate. Its value is not needed to know what it will settle."""

@@ -69,6 +69,11 @@ class Data:
         floor, ceiling = (side * _pile(side * self.y, self.errors, self.z) for side in (1, -1))
         return max(self.bounds[0], floor), min(self.bounds[1], ceiling)
 
+    def at_limits(self, of: Data) -> Array:
+        """Return −1 for each run that lies on the floor `of` some data, +1 on its ceiling, and else 0."""
+        floor, ceiling = (np.abs(self.y - each) <= 2 * _PILE_WIDTH * np.ptp(of.y) for each in of.limits)
+        return np.asarray((1.0 * ceiling - floor) * (not of.constant))
+
     @cached_property
     def is_bounded(self) -> bool:
         """Whether the output has a limit on either side."""

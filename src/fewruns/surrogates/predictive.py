@@ -116,9 +116,10 @@ class Predictive(Response):
 
         if not self.nugget or self.data.constant:
             return 0.0
-        runs = self.warp.latent_data(
-            self.data[np.random.default_rng(0).permutation(len(self.data))[:_PAIRED]]
-        )
+        free = np.flatnonzero(self.data.at_limits(self.data) == 0)
+        if len(free) < 3:
+            return 0.0
+        runs = self.warp.latent_data(self.data[np.random.default_rng(0).permutation(free)[:_PAIRED]])
         residuals, z = runs.y - self.posterior(runs.z)[0], runs.z * np.sqrt(self.relevance)
         pairs = cKDTree(z).query(z, 2)[1]
         shared = residuals[pairs[:, 0]] @ residuals[pairs[:, 1]] / (residuals @ residuals + 1e-300)
@@ -145,7 +146,8 @@ class Predictive(Response):
         """Return the calibration that tests on rows of `data` call for."""
         detail = self._unresolved(tests.nugget, float(np.mean(tests.variances)) if len(tests.rows) else 0.0)
         noise = tests.known + tests.nugget - detail
-        factor = Factor.of(tests.residuals, tests.variances + detail, noise)
+        telling = tests.residuals != 0  # a censored run that was rightly predicted says little of the error
+        factor = Factor.of(*(each[telling] for each in (tests.residuals, tests.variances + detail, noise)))
         predicted, y = self._predictions(tests, data), data.y[tests.rows]
         scatter = np.sqrt(noise[: len(y)]) * np.abs(self.warp.slope(predicted))
         missed = y - self._clipped(self.warp.backward(predicted))

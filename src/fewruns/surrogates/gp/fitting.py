@@ -13,6 +13,7 @@ from fewruns.arrays import Array, as_finite, check_number
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.logarithm import in_logarithms
 from fewruns.surrogates.data import Data, prepare
+from fewruns.surrogates.gp.censoring import censored_sides, observations
 from fewruns.surrogates.gp.likelihood import KERNELS, Model, Tuned, tune, usual_length
 from fewruns.surrogates.gp.process import GaussianProcess, check_size
 from fewruns.surrogates.surrogate import Surrogate, assemble
@@ -26,6 +27,7 @@ _SMOOTH_MARGIN = 2.5
 # not clearly raise the left-out square error, in the output's own units, by more than a share.
 _WARP_CREDIT, _WARP_LOSS = 3.0, 0.15
 _NOISY_START = 0.3  # a share of the output's variance
+_CENSORED_ROUNDS = 2  # of tuning, and of finding what the censored runs then say
 _MOST_RECONSIDERED, _MOST_TUNED = 500, 2000  # runs
 
 
@@ -122,6 +124,7 @@ def fit_process(data: Data, options: Options | None = None, start: Model | None 
         np.full(dimension, usual_length(dimension) / 2),
         2.0,
         1e-3,
+        censored=options != PAPER,
     )
     if data.constant:
         exact = not data.errors.any()
@@ -158,16 +161,30 @@ def _stages(count: int, dimension: int) -> list[int]:
 
 def _tune(data: Data, options: Options, start: Model, **change: Any) -> tuple[Tuned, float, Array]:
     """Tune a variant of a model. Also return the left-out runs' log density and squared errors."""
+    from scipy.special import log_ndtr
+
     start = replace(start, **change)
     warp = start.warp
     latent = warp.latent_data(data)
     known = latent.errors**2
     noisy = options.noise != "known" and (options.noise is not None or data.sem is None or data.sem.any())
-    tuned = tune(start, latent.z, latent.y, known, isotropic=options.isotropic, noisy=bool(noisy))
-    slope = warp.expectation(latent.y, known)[1] / data.scale
-    density = -0.5 * np.sum(
-        tuned.residuals**2 / tuned.variances + np.log(tuned.variances * slope**2 + 1e-300)
+    sides, model = censored_sides(data, start), start
+    for _ in range(_CENSORED_ROUNDS if sides.any() else 1):
+        seen = observations(model, latent.z, latent.y, known, sides)
+        tuned = tune(
+            model, latent.z, seen.values, seen.variances, isotropic=options.isotropic, noisy=bool(noisy)
+        )
+        model = tuned.model
+    tuned = Tuned(
+        model,
+        tuned.log_posterior + seen.log_evidence,
+        tuned.residuals + (latent.y - seen.values),
+        np.maximum(tuned.variances - (seen.variances - known), 1e-300),
     )
+    slope = warp.expectation(latent.y, known)[1] / data.scale
+    scores = tuned.residuals / np.sqrt(tuned.variances)
+    normal = -0.5 * (scores**2 + np.log(tuned.variances * slope**2 + 1e-300))
+    density = np.sum(np.where(sides, log_ndtr(-sides * scores), normal))
     doubt = np.maximum(tuned.variances - known, 0) if warp.kind == "sqrt" else tuned.model.noise
     predicted = np.clip(warp.expectation(latent.y - tuned.residuals, doubt)[0], *data.limits)
     return tuned, float(density), ((predicted - data.y) / data.scale) ** 2

@@ -23,6 +23,7 @@ class Model:
     """The latent covariance: `amplitude` × (kernel + `offset`), plus the known errors and `noise`.
 
     Length scales are in deviations of the inputs. `amplitude` and `noise` are variances.
+    If it is `censored`, the latent response goes on beyond a floor or a ceiling at which runs lie.
     """
 
     kernel: str
@@ -31,6 +32,7 @@ class Model:
     amplitude: float = 1.0
     noise: float = 0.0
     offset: float = 1.0
+    censored: bool = False
 
 
 @dataclass(frozen=True)

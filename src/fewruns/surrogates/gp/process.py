@@ -14,6 +14,7 @@ from fewruns.arrays import Array
 from fewruns.errors import InputError
 from fewruns.surrogates.calibration import Factor, HeldOut
 from fewruns.surrogates.data import Data
+from fewruns.surrogates.gp.censoring import censored_sides, observations
 from fewruns.surrogates.gp.likelihood import JITTER, KERNELS, Model
 from fewruns.surrogates.predictive import Calibration, Errors, Predictive
 from fewruns.surrogates.warp import Warp
@@ -63,8 +64,13 @@ class GaussianProcess(Predictive):
             self.calibration = Calibration(Factor())
         self._z = data.z if self.scaled is data.inputs else self.scaled.standardise(data.x)
         self._columns = np.ascontiguousarray((self._z / model.length_scales).T)
+        self._sides = censored_sides(data, model)
+        if before is not None and (self._sides.any() or before._sides.any()):
+            before = None  # a new run changes what the censored ones say
         new = slice(0 if before is None else len(before.data), None)
         latent, known = model.warp.observe(data.y[new], data.errors[new], noisy=bool(data.errors.any()))
+        seen = observations(model, self._z, latent, known, self._sides)
+        latent, known = seen.values, seen.variances
         self._latent: Array = latent if before is None else np.concatenate([before._latent, latent])
         noise = (known + model.noise) / model.amplitude
         self._noise: Array = noise if before is None else np.concatenate([before._noise, noise])
@@ -155,10 +161,28 @@ class GaussianProcess(Predictive):
         precision = np.einsum("ij,ij->j", self._whitener, self._whitener)
         variances = self.model.amplitude * np.maximum(1 / precision - self._noise, JITTER * count)
         optimism = count / max(count - fitted, count / 3)
-        residuals = self._weights / precision
-        residuals *= np.sqrt(1 + (optimism**2 - 1) * variances * precision / self.model.amplitude)
-        known = np.maximum(self._noise * self.model.amplitude - self.nugget, 0)
+        runs = self.warp.latent_data(self.data)
+        known = runs.errors**2
+        residuals = self._weights / precision + (runs.y - self._latent)
+        residuals *= np.sqrt(1 + (optimism**2 - 1) * variances / (variances + known + self.nugget))
+        residuals[self._sides * residuals < 0] = 0
         return HeldOut(np.arange(count), residuals, variances, known, np.full(count, self.nugget))
+
+    def tested(self, runs: Data, rows: Array) -> HeldOut:
+        """A censored run that is predicted beyond its limit has no residual."""
+        tests = super().tested(runs, rows)
+        sides = np.sign(self.warp.unit) * runs.at_limits(self.data) * self._sides.any()
+        return replace(tests, residuals=np.where(sides * tests.residuals < 0, 0.0, tests.residuals))
+
+    def chance_within(self, mean: Array, variance: Array) -> Array:
+        """Return the probability that a latent response of this posterior lies within the output's limits."""
+        from scipy.special import ndtr
+
+        chance = np.ones(len(mean))
+        for side in np.unique(self._sides[self._sides != 0]):
+            limit = self.warp.forward(self.data.y[self._sides == side][:1])
+            chance -= ndtr(side * (mean - limit) / np.sqrt(variance))
+        return np.maximum(chance, 0)
 
     def cross_validate(self) -> GaussianProcess:
         """Calibrate on whole refits from now on, as an expansion does, and return this process."""
@@ -235,6 +259,6 @@ class GaussianProcess(Predictive):
         """Rebuild a process from its runs and its `state`."""
         if state["length_scales"].shape != data.z.shape[1:]:
             raise ValueError("its length scales do not match its inputs")
-        fields: dict[str, Any] = {key: state[key] for key in Model.__dataclass_fields__}
+        fields: dict[str, Any] = {key: state[key] for key in Model.__dataclass_fields__ & state.keys()}
         model = replace(Model(**fields), warp=Warp(**state["warp"]))
         return cls(data, model, textbook=not model.offset).recalled(state)
