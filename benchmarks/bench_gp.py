@@ -125,7 +125,10 @@ def thresholds():
     """problem; our error over scikit-learn's, at the median of four seeds"""
     with ProcessPoolExecutor(2) as pool:
         for case in (("stiff", size, count) for size in (4, 8) for count in (64, 256, 600)):
-            row("{}:{}:{}".format(*case), np.median(list(pool.map(partial(_error_ratio, case), range(20, 24)))))
+            row(
+                "{}:{}:{}".format(*case),
+                np.median(list(pool.map(partial(_error_ratio, case), range(20, 24)))),
+            )
 
 
 def speed():

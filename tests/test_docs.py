@@ -65,7 +65,7 @@ def test_the_reference_names_every_command_option_and_public_name():
 
 
 def test_the_study_file_of_the_manual_is_valid(tmp_path):
-    (tmp_path / "study.toml").write_text(blocks(ROOT / "docs/studies.md", "toml")[0][2])
+    (tmp_path / "study.toml").write_text(blocks(ROOT / "docs/studies.md", "toml")[1][2])
     (tmp_path / "my_model.py").write_text("def chaotic(Te, kappa):\n    yield Te")
     assert fr.read_study(tmp_path).preview().runs == 40
 

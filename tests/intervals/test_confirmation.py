@@ -78,3 +78,9 @@ def test_a_failing_region_does_not_use_up_the_budget():
 def test_reduce_refuses_inputs_without_a_derivative():
     with pytest.raises(fr.InputError, match="no input is continuous"):
         fr.Study(plane, dict.fromkeys("abc", fr.Integer(0, 3)), method=fr.Reduce(runs=20))
+
+
+@pytest.mark.parametrize("method", [fr.Adaptive, fr.Reduce])
+def test_a_tolerance_that_is_a_percentage_is_refused(method):
+    with pytest.raises(fr.InputError, match=r"give 0\.05"):
+        method(tolerance=5)

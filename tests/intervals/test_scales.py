@@ -34,6 +34,16 @@ def test_nothing_passes_a_floor_on_which_runs_pile_up(fit):
     assert fr.propagate(surrogate).quantile(0.01).low == 0
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_process_passes_smoothly_through_a_threshold(sign, tmp_path):
+    x, new = PLANE.sample(40), PLANE.sample(2000, seed=1)
+    y, truth = (sign * np.maximum(each[:, 0] + np.sin(each[:, 1]), 0) for each in (x, new))
+    fr.fit_gp(x[:-2], y[:-2], inputs=PLANE).update(x[-2:], y[-2:]).save(tmp_path / "flux.npz")
+    low, high = (surrogate := fr.load(tmp_path / "flux.npz")).interval(new)
+    assert np.mean(np.abs(surrogate.predict(new) - truth)) < 0.002
+    assert np.mean((low <= truth) & (truth <= high)) > 0.9
+
+
 def test_the_floor_of_a_front_holds_at_all_its_points():
     inputs, grid = fr.Inputs({"v": fr.Normal(0.5, 0.1), "h": fr.Uniform(1, 2)}), np.linspace(0.2, 0.9, 6)
     x = inputs.sample(40)

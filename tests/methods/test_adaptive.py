@@ -30,7 +30,7 @@ def run(model, inputs, folder=None, seed=0, workers=0, stop=None, **limits):
 
 def test_adaptive_runs_beat_half_as_many_more_sobol_runs():
     new, errors = cube(4).sample(2000, seed=7), []
-    for seed in range(2):
+    for seed in range(4):
         for method in (fr.Adaptive(runs=64, surrogate="gp"), fr.Sample(96, surrogate="gp")):
             surrogate = fr.Study(noisy, INPUTS, method=method, seed=seed, workers=0).run().surrogates["y"]
             errors.append(np.std(surrogate.predict(new) - stiff(new)))

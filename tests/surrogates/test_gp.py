@@ -51,8 +51,10 @@ def test_intervals_hold_on_a_stiff_noisy_function():
 
 
 def test_kernel_and_warp_follow_the_data():
-    x, y, sem = noisy_runs(150)
-    assert fr.fit_gp(x, y, sem=sem).model.warp.kind == "sqrt"
+    many, y, sem = noisy_runs(600)
+    assert fr.fit_gp(many, y, sem=sem).model.warp.kind == "none"
+    assert fr.fit_gp(many[:64], y[:64], sem=sem[:64]).model.warp.kind == "sqrt"
+    x = many[:150]
     smooth = fr.fit_gp(x, np.sin(3 * x[:, 0]) * x[:, 1]).model
     assert (smooth.kernel, smooth.warp.kind) == ("squared_exponential", "none")
     assert smooth.length_scales[3] > 10 * smooth.length_scales[0]

@@ -15,7 +15,7 @@ from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.store import Key
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.joint import Inputs
-from fewruns.methods.confirmation import Verdict
+from fewruns.methods.confirmation import Verdict, check_tolerance
 from fewruns.methods.fixed import check_runs
 from fewruns.methods.method import Cost, Finding
 from fewruns.methods.planner import Move, Pace, Planner
@@ -58,9 +58,9 @@ class Adaptive:
         check_choice("surrogate", self.surrogate, KINDS)
         if self.runs is not None:
             check_runs(self.runs, self.surrogate)
-        for key in ("simulated_time", "tolerance"):
-            if getattr(self, key) is not None:
-                check_number(key, getattr(self, key), above=0)
+        if self.simulated_time is not None:
+            check_number("simulated_time", self.simulated_time, above=0)
+        check_tolerance(self.tolerance)
 
     def first_count(self, inputs: Inputs) -> int:
         """Return how many runs fill the space before any is steered."""

@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from fewruns.arrays import Array
+from fewruns.arrays import Array, check_number
 from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.store import Key
+from fewruns.errors import InputError
 from fewruns.methods.training import FEWEST_TO_FIT, fit_output, fittable
 from fewruns.runs import Runs
 from fewruns.surrogates.surrogate import Surrogate
@@ -17,6 +18,15 @@ from fewruns.surrogates.surrogate import Surrogate
 _RISK = 0.05
 FEWEST_DRAWN = 30  # so many independent runs miss a tenth of the inputs' probability less often than that
 _FEWEST_CHECKS, _CHECKED_SHARE = 8, 6  # runs; and one in so many
+
+
+def check_tolerance(tolerance: float | None) -> None:
+    """Refuse a tolerance that any surrogate meets, as the mean alone has an error of 1."""
+    if tolerance is not None and check_number("tolerance", tolerance, above=0) >= 1:
+        raise InputError(
+            f"tolerance is {tolerance:g}, but it is a share of the output's deviation, not a percentage or "
+            f"an error in the output's units. For {tolerance:g}%, give {tolerance / 100:g}."
+        )
 
 
 class Verdict:

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.arrays import Array, check_number
+from fewruns.arrays import Array
 from fewruns.campaign.campaign import Campaign
 from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.relevance import inside
 from fewruns.errors import InputError, RunError, check_choice
 from fewruns.inputs.joint import Inputs
 from fewruns.methods import gradients
-from fewruns.methods.confirmation import FEWEST_DRAWN, checks_among, confirmed, predicts
+from fewruns.methods.confirmation import FEWEST_DRAWN, check_tolerance, checks_among, confirmed, predicts
 from fewruns.methods.fixed import check_runs, topped_up, with_unfinished
 from fewruns.methods.method import Cost, Finding
 from fewruns.methods.paper_reduction import PAPER_SCREEN, reduce_as_published
@@ -65,8 +65,7 @@ class Reduce:
             )
         check_choice("procedure", self.procedure, ("default", "paper"))
         check_choice("surrogate", self._kind, KINDS)
-        if self.tolerance is not None:
-            check_number("tolerance", self.tolerance, above=0)
+        check_tolerance(self.tolerance)
         if self.runs is not None:
             check_runs(self.runs, self._kind)
         if self.screening and self.procedure != "paper":

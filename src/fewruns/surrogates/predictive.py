@@ -30,6 +30,7 @@ _PAIRED = 2000  # runs that are searched for a pattern in the residuals
 _JUDGED = 1024  # points over which errors are averaged
 _NODES, _WEIGHTS = np.array([-math.sqrt(3), 0, math.sqrt(3)]), np.array([1, 4, 1]) / 6  # Gauss and Hermite's
 _WAVES, _WAVE_NUMBER = 64, 4.0  # of unresolved detail: random Fourier features, and their size in deviations
+_NEXT_TO = 0.1  # a point next to a run has under this share of the variance of a run that is left out
 _FAINT = 0.01  # of the error of the extreme runs
 _SIDES = np.array([[-1.0], [1.0]])
 
@@ -234,7 +235,7 @@ class Predictive(Response):
             shape[:] = tail(predicted)
             if tail.variance and (far := shape > _FAINT * tail.missed).any():
                 variance = self.posterior(self.scaled.standardise(points[far]))[1]
-                shape[far] *= np.sqrt(np.minimum(variance / tail.variance, 1))
+                shape[far] *= np.sqrt(np.minimum(variance / (_NEXT_TO * tail.variance), 1))
         return shapes
 
     def unseen(self, points: Array, predicted: Array) -> Array:

@@ -30,7 +30,7 @@ class Tail:
     """One `side` of an output, +1 or −1. Its most extreme runs were `missed` by so much when left out.
 
     The last of them lay `known` from the `median`. A prediction's error reaches that size there, and grows
-    in a straight line beyond. Their latent posterior `variance` was this; where it is less, so is the error.
+    in a straight line beyond. Their latent posterior `variance` was this; where it is far less, so is the error.
     """
 
     side: int
@@ -55,7 +55,7 @@ def tails(y: Array, rows: Array, residuals: Array, noise: Array, variances: Arra
         if (known := float(distance.max())) > 0:
             square = np.mean((residuals[extreme] / known) ** 2 - (noise[extreme] / known) ** 2)
             missed = known * float(np.sqrt(max(float(square), 0)))
-            found.append(Tail(side, median, known, missed, float(np.median(variances[extreme]))))
+            found.append(Tail(side, median, known, missed, float(np.mean(variances[extreme]))))
     return found
 
 

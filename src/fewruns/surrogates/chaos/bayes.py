@@ -24,9 +24,10 @@ _PAIRS_UP_TO = 30  # inputs; with more, the first round has no interactions
 _CANDIDATE_VALUES = 1 << 23  # computed at once
 # With more terms than equations the solve squares its condition, and the noise must not fall below rounding.
 _LEAST_NOISE, _LEAST_OVERDETERMINED_NOISE = 1e-13, 1e-23
-_SPARSE_TRUST = 0.15
 _SPARSE_ROUNDS = 12
-_SPARSE_GAIN, _SPARSE_PROOF = 0.55, 1.5  # log evidence for each equation: to go on, and to be believed
+# Ever sparser priors: the trust, and the log evidence for each equation that a round must gain to go on, and
+# that all must gain to be believed. Noise caps the evidence, so noisy runs alone take the first step.
+_SPARSER = ((1.0, 0.06, 0.18), (0.15, 0.55, 1.5))
 
 
 class _Search:
@@ -124,28 +125,33 @@ def _wanted(design: Array, solution: Solution) -> Array:
 
 def bayes_fit(system: System) -> Fit:
     """Choose terms, their prior variances and the noise."""
-    search = _Search(system)
+    search, noisy = _Search(system), bool(system.known.any())
     errors = [search.solution.left_out_error]
     for round_ in range(_ROUNDS):
         search.advance(first=round_ == 0)
         errors.append(search.solution.left_out_error)
         stalled = search.overdetermined and round_ > 1 and errors[-1] > _STALLED * errors[-3]
-        if stalled or search.exact:
+        if search.exact or (stalled and not noisy):
             return search.fit
-    dense, evidence = search.fit, search.solution.log_evidence
-    return search.fit if _finds_sparse(search, evidence) else dense
+        if stalled:
+            break
+    fit = search.fit
+    for trust, gain, proof in _SPARSER[0 if noisy else 1 :]:
+        if not search.exact and _evidence_gained(search, trust, gain) > proof:
+            fit = search.fit
+    return fit
 
 
-def _finds_sparse(search: _Search, dense_evidence: float) -> bool:
-    """Go on with little trust in the decay model, and say whether that has found a few exact terms.
+def _evidence_gained(search: _Search, trust: float, least: float) -> float:
+    """Go on with less trust in the decay model, and return the log evidence gained for each equation.
 
     This raises the evidence of any function a little, but that of a sparse one round after round.
     """
-    search.trust, equations = _SPARSE_TRUST, len(search.system.targets)
-    evidence = dense_evidence
+    search.trust, equations = trust, len(search.system.targets)
+    first = evidence = search.solution.log_evidence
     for _ in range(_SPARSE_ROUNDS):
         search.advance(first=False)
         gain, evidence = search.solution.log_evidence - evidence, search.solution.log_evidence
-        if search.exact or gain < _SPARSE_GAIN * equations:
+        if search.exact or gain < least * equations:
             break
-    return evidence - dense_evidence > _SPARSE_PROOF * equations
+    return (evidence - first) / equations

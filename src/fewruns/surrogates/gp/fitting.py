@@ -28,7 +28,7 @@ _SMOOTH_MARGIN = 2.5
 _WARP_CREDIT, _WARP_LOSS = 3.0, 0.15
 _NOISY_START = 0.3  # a share of the output's variance
 _CENSORED_ROUNDS = 2  # of tuning, and of finding what the censored runs then say
-_MOST_RECONSIDERED, _MOST_TUNED = 500, 2000  # runs
+_MOST_RECONSIDERED, _MOST_UNWARPED, _MOST_TUNED = 500, 1000, 2000  # runs
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,11 @@ def fit_process(data: Data, options: Options | None = None, start: Model | None 
     if start is None:
         start = _choose(data[order[: sizes.pop(0)]], options, guess, data)
     for size in sizes:
-        tuned = _tune(part := data[order[:size]], options, start)[0]
+        tuned, _, squares = _tune(part := data[order[:size]], options, start)
+        if start.warp.kind == "sqrt" and options.warp is None and size <= _MOST_UNWARPED:
+            # A root tames a threshold that few runs cannot resolve, but puts a kink in one that many can.
+            plain = _tune(part, options, guess, kernel=options.kernel or guess.kernel)
+            tuned = plain[0] if plain[2].mean() < squares.mean() else tuned
         # A function that looked rough on a few runs may prove smooth on more.
         start = _smoothest(part, options, tuned) if size <= _MOST_RECONSIDERED else tuned.model
     if len(data) > _MOST_TUNED:
