@@ -30,7 +30,8 @@ class Tail:
     """One `side` of an output, +1 or −1. Its most extreme runs were `missed` by so much when left out.
 
     The last of them lay `known` from the `median`. A prediction's error reaches that size there, and grows
-    in a straight line beyond. Their latent posterior `variance` was this; where it is far less, so is the error.
+    in a straight line beyond. Their latent posterior had this `variance`; next to a run, which has far
+    less, the error fades.
     """
 
     side: int
