@@ -5,6 +5,7 @@ import logging
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import harness  # isort: skip
 import numpy as np
@@ -13,7 +14,8 @@ from harness import row
 from trace_families import FAMILIES, HARD, HELD_OUT, NINE, draw
 
 import fewruns as fr
-from fewruns.tables.reading import against_time, read_table
+from fewruns.tables.header import against_time
+from fewruns.tables.reading import read_table
 
 logging.disable(logging.WARNING)
 TRACES = 300  # for each family and length; tuning used seeds from 10,000 on
@@ -215,5 +217,31 @@ def speed():
         row("memory for ten million rows over the two columns' size", (peak - base) / (16e7 / 2**20))
 
 
+def irregular():
+    """a million rows; our seconds; those of pandas, which is told the layout; ratio"""
+    values = np.random.default_rng(0).normal(size=10**6).tolist()
+    layouts = {
+        "a comment in 1,000 lines": ("time,Qi,Qe", "{t},{v:.6g},1.5", "# restart", {"comment": "#"}),
+        "the same, in padded columns": ("time Qi Qe", "{t:9} {v:14.6e} 1.5", "# restart", {"comment": "#", "sep": r"\s+"}),
+        "a gap in 1,000 lines": ("time,Qi,Qe", "{t},{v:.6g},1.5", "{t},{v},", {}),
+        "repeated names": ("time,Qi,Qe", "{t},{v:.6g},1.5", "time,Qi,Qe", {}),
+        "labels and notes": ("run,time,Qi,note", "r{t},{t},{v:.6g},ok", 'r{t},{t},{v},"slow, but fine"', {}),
+        "decimal commas": ("time;Qi;Qe", "{t};{t},25;1,5", "", {"sep": ";", "decimal": ","}),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "flux.txt")
+        for name, (names, usual, odd, options) in layouts.items():
+            lines = ((usual if (t + 1) % 1000 else odd).format(t=t, v=v) for t, v in enumerate(values))
+            path.write_text("\n".join([names, *lines, ""]))
+            calls = [partial(read_table, path, against_time(["Qi"], None)), partial(pd.read_csv, path, **options)]
+            us, them = harness.side_by_side(calls, 3)
+            row(name, us, them, us / them)
+        with path.open("w") as log:
+            log.write("drag = 1.5\n")
+            log.writelines(("residual 1e-5, " * 6 + "\n") * 11_000 for _ in range(1000))
+        code = f"import fewruns as fr\nfr.Source(file='flux.txt', key='drag').read({folder!r})"
+        row("peak megabytes for a key at the start of 1 GB", harness.peak_megabytes(code)[1])
+
+
 if __name__ == "__main__":
-    harness.main(coverage, other_families, stop, drift, speed)
+    harness.main(coverage, other_families, stop, drift, speed, irregular)

@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
@@ -54,11 +55,11 @@ def write_json(path: Path, content: Any, *, durable: bool = True, indent: int | 
         file.write(json.dumps(content, indent=indent, allow_nan=False).encode() + b"\n")
 
 
-def read_bytes(path: str | Path) -> bytes:
-    """Return a file's content, in a third of the time that pathlib takes for a small one."""
+def read_bytes(path: str | Path, *, most: int | None = None) -> bytes:
+    """Return a file's content, or about the `most` bytes, in a third of pathlib's time for a small one."""
     file = os.open(path, os.O_RDONLY)
     try:
-        return b"".join(iter(lambda: os.read(file, _PIECE), b""))
+        return b"".join(islice(iter(lambda: os.read(file, _PIECE), b""), most and -(-most // _PIECE)))
     finally:
         os.close(file)
 

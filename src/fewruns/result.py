@@ -89,12 +89,16 @@ def _coordinate(output: str, given: Any) -> dict[str, list[float]]:
 
 @dataclass(frozen=True)
 class Setup:
-    """What is needed to repeat a study: `facts` in words, and the text of its study `file` if it has one."""
+    """What is needed to repeat a study: `facts` in words, and the text of its study `file` if it has one.
+
+    `readings` tell, for each output that comes from a table, how that was read.
+    """
 
     seed: int = 0
     tolerance: float | None = None
     facts: Mapping[str, str] = field(default_factory=dict)
     file: str = field(default="", repr=False)
+    readings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

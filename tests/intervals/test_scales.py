@@ -98,3 +98,12 @@ def test_a_factor_of_zero_is_no_floor():
     inputs = fr.Inputs({"n": fr.Discrete([-1, 0, 1, 2], [0.02, 0.38, 0.3, 0.3]), "a": fr.Uniform(1, 2)})
     x = np.column_stack([np.arange(18) % 3, np.linspace(1, 2, 18)])
     assert fr.fit_gp(x, x.prod(axis=1), inputs=inputs).interval([[-1, 1.5]])[0] < -1
+
+
+def test_a_plateau_that_the_output_only_nears_is_not_known_exactly():
+    inputs = fr.Inputs({"a": fr.Uniform(0, 1), "b": fr.Uniform(0, 1)})
+    x, new = inputs.sample(40), inputs.sample(2**16, seed=1)
+    truth = np.quantile(np.tanh(9 * (new @ [-1, 1])), 0.95)
+    found = fr.propagate(fr.fit_gp(x, np.tanh(9 * (x @ [-1, 1])), inputs=inputs))
+    assert found.quantile(0.95).low < truth < found.quantile(0.95).high
+    assert found.exceedance(truth).low < 0.05 < found.exceedance(truth).high

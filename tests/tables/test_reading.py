@@ -1,3 +1,7 @@
+import bz2
+import gzip
+import lzma
+
 import h5py
 import netCDF4
 import numpy as np
@@ -7,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fewruns as fr
+from fewruns.tables.dialect import Dialect
 from fewruns.tables.follower import Follower
-from fewruns.tables.reading import TIME, against_time, named, read_table
+from fewruns.tables.header import TIME, against_time, named
+from fewruns.tables.reading import read_table
 
 TIMES, FLUXES = [0.5, 1.0, 1.5], [1000.0, -2.5e-100, 3.25]
 
@@ -36,13 +42,100 @@ def read(tmp_path, content, column="Q", *, name="table.txt", **options):
         "t,Q\n#VALUE!,1000\n1.0,-2.5e-100\n1.5,3.25\n",
         "Q\n1000\n-2,5e-100\n3,25\n",
         'name,Q,note\nfirst,1000,\nsecond,-2.5e-100,"slow, but fine"\nthird,3.25,\n',
+        '"t","Q"\n"1",0.5,1000\n"2",1.0,-2.5e-100\n"3",1.5,3.25\n',
+        'name,Q,note\na,1000,"two\n7,8,lines"\nb,-2.5e-100,\nc,3.25,"job 4 on 2024 03 10, 128 x 128"\n',
+        "case,Q\n#1,1000\nr2,-2.5e-100\n#r9,7\n# r8,7\n#3,3.25\n",
+        "case,Q\n#1,1000\n#2,-2.5e-100\n#3,3.25\n",
+        "t,Q\n0.5,1000\n#0.7,7\n1.0,-2.5e-100\n1.5,3.25\nmean,334.4\n",
+        "t,Q,note\n0.5,1000\n1.0,-2.5e-100\n1.5,3.25,slow\n",
+        "t,Q\n0.5,1000,slow\n1.0,-2.5e-100,fine\n1.5,3.25,fine\n",
+        "t,1,Q,3,4\n0.5,0,1000,0,0\n1.0,0,-2.5e-100,0,0\n1.5,0,3.25,0,0\n",
+        "t,Q\n0.5,100000%\n1.0,-2.5e-98 %\n1.5,325%\n",
+        "| t | Q |\n|---|---|\n| 0.5 | 1000 |\n| 1.0 | -2.5e-100 |\n| 1.5 | 3.25 |\n",
         "t,Q,Q\n0.5,1000,1000\n1.0,-2.5e-100,-2.5e-100\n1.5,3.25,3.25\n",
         "# Time (Q F_y F_z)\n0.5 (1000 0 0)\n1.0 (-2.5e-100 0 0)\n1.5 (3.25 0 0)\n",
         '# gmx\n@ xaxis label "Time (ps)"\n@ s0 legend "Q"\n0.5 1000\n1.0 -2.5e-100\n1.5 3.25\n',
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
+    assert read(tmp_path, content) == pytest.approx(FLUXES, rel=1e-15, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("t;Q\n0;1.013\n1;994\n", {"decimal": ","}, [1013, 994]),
+        ("t;Q\n0;1.013\n1;994\n", {"decimal": "."}, [1.013, 994]),
+        ("t;Q\n0;1,013\n1;994\n", {"decimal": "."}, [1013, 994]),
+        ("t;Q\n0,5;1.013\n1;994\n", {}, [1013, 994]),
+        ("t,Q\n0,1.013\n1,2.994\n", {}, [1.013, 2.994]),
+        ("Q, kW\n1,5\n2,7\n", {"delimiter": "semicolon"}, [1.5, 2.7]),
+        ("Q, kW\n1,5\n2,7\n", {"delimiter": "comma"}, [1, 2]),
+    ],
+)
+def test_an_option_or_another_column_settles_a_mark(tmp_path, content, options, expected):
+    assert read(tmp_path, content, dialect=Dialect(**options)) == expected
+
+
+def test_a_separator_of_thousands_is_doubted_however_late_it_comes(tmp_path):
+    with pytest.raises(fr.InputError, match="thousands"):
+        read(tmp_path, "t\tQ\n" + "".join(f"{t}\t994\n" for t in range(30_000)) + "30000\t1.013\n")
+
+
+def test_a_name_comes_before_a_place(tmp_path):
+    content = "t,1,2,3\n0.5,10,20,30\n1.5,10,20,30\n"
+    assert [read(tmp_path, content, column)[0] for column in ("2", "#2", "4")] == [20, 10, 30]
+
+
+@pytest.mark.parametrize(
+    ("times", "dates", "steps"),
+    [
+        (["23:59:58", "23:59:59.5", "00:00:01"], None, [1.5, 1.5]),
+        (["2026-03-29 00:59:00", "2026-03-29 01:00:00", "2026-03-30 01:00:00"], None, [60, 86400]),
+        (["2026-03-29T01:59:00+01:00", "2026-03-29T03:00:00+02:00", "2026-03-29T01:01:00Z"], None, [60, 60]),
+        (["11/02/2026", "12/02/2026", "13/02/2026"], None, [86400, 86400]),
+        (["01.02.26 10:00", "02.02.26 10:00", "03.02.26 9:00"], None, [86400, 82800]),
+        (["01/02/2026", "01/03/2026", "01/04/2026"], "mdy", [86400, 86400]),
+    ],
+)
+@pytest.mark.parametrize("delimiter", [",", " "])
+def test_dates_and_times_of_day_are_a_clock(tmp_path, times, dates, steps, delimiter):
+    path = tmp_path / "log.txt"
+    path.write_text(
+        "".join(f"{a}{delimiter}{b}\n" for a, b in zip(["when", *times], ["Q", *FLUXES], strict=True))
+    )
+    assert (
+        np.diff(read_table(path, against_time([], None), Dialect(dates=dates)).columns[TIME]).tolist()
+        == steps
+    )
+    if dates:
+        with pytest.raises(fr.InputError, match="--dates"):
+            read_table(path, against_time([], None))
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def test_compressed_text_reads_whole_or_not_at_all(tmp_path, pack):
+    content = pack(b"t,Q\n0.5,1000\n1.0,-2.5e-100\n1.5,3.25\n")
     assert read(tmp_path, content) == FLUXES
+    with pytest.raises(fr.InputError, match="cut short"):
+        read(tmp_path, content[:-9])
+
+
+def test_the_account_tells_of_every_line(tmp_path):
+    path = tmp_path / "flux.csv"
+    path.write_text("A title\nt,Qi (kW)\n1,2.5\n# restart\nt,Qi (kW)\nWARNING: slow\n2,3.5\nTotal,6\n3,")
+    account = read_table(path, against_time(["qi"], None), may_be_cut=True).account
+    assert str(account).startswith(
+        'Read as text parted by commas: 2 rows of "Qi (kW)" against "t". Skipped 1 line'
+    )
+    assert {each["first"]: each["why"] for each in account.to_dict()["skipped"]} == {
+        1: "above the table",
+        4: "of comments",
+        5: "of repeated names",
+        6: "of other text",
+        8: "of totals or averages",
+        9: "cut off at the end",
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -76,14 +169,23 @@ def test_any_numbers_come_back_exactly(tmp_path_factory, table, dialect, above, 
     [
         ("t,Q_i,Q_e\n1,2,3\n", 'no column "Q". Its columns are t, Q_i, Q_e. Did you mean "Q_[ie]"'),
         ("1,5\n2,7\n", "two numbers, or one with a decimal comma"),
-        ("t\tQ\n1\t1,234\n2\t5,678\n", "decimals or thousands"),
-        ("t;Q\n0,5;1.234\n1,5;2,5\n2,5;3,5\n", "line 2 .* decimal mark"),
-        ("t,Q,Q\n1,2,3\n", "column 2 .* or column 3"),
+        ("t\tQ\n1\t1,234\n2\t5,678\n", "decimal mark or a separator of thousands"),
+        ("t;Q\n0,5;1.234\n1,5;2,5\n2,5;3,5\n", '"1.234" in column "Q" .* --decimal'),
+        ("t,Q,Q\n1,2,3\n", "column 2 or column 3"),
         ("t,Q\n1,2\n2,3.5\n3,oops\n4,5\n", 'line 4 .* "oops"'),
         ("t,Q\n1,2.5\n2,3.5\n3,4.12,4.5\n5,6.5\n", "line 4 .* 3 cells"),
         ("t Q z\n1 2 3\n2 3\n3 4 5\n4 5 6\n", "line 3 .* 2 cells"),
         ("t,Q\n1,2.5\nQ,t\n3.5,2\n", "line 3 .* another order"),
-        ("t,Q\n1,2.5\n2,3.5\nmean,3\n", 'line 4 .* "mean"'),
+        ("t,Q\n1,2.5\n2,3.5\nlast,3\n", 'line 4 .* "last"'),
+        ("t,Q\n1,2.5\n2,3.5\n\nx,P\n3,4.5\n", "line 5 .* another table"),
+        ("t Q\n1 2.5\n2 3.5\n# t P\n3 4.5\n", "line 4 .* another table"),
+        ("t,Q,z\n1,2.5,7\n2,8\n3,4.5,9\n", "line 3 .* 2 cells"),
+        ("t;Q\n0;1.000\n1;1.013\n2;994\n", "separator of thousands"),
+        ("t\tQ\n0\t1.000\n1\t1.013\n2\t994\n", "separator of thousands"),
+        ("t;Q\n0;1,000\n1;1,013\n", "separator of thousands"),
+        ("Q, kW\n1,5\n2,7\n", "--delimiter"),
+        ("t,Q\n1,12%\n2,13\n", "only some cells are percentages"),
+        ("step Q\n1 2.5 7\n2 3.5 8\n", "does not part into as many names"),
         ("t,Q\n1,low\n2,high\n", "holds words"),
         ("t,Q\n", "no rows"),
         ("", "no rows"),
@@ -122,7 +224,7 @@ def test_a_follower_waits_for_the_end_of_a_line_and_notices_a_new_file(tmp_path)
     ]:
         path.write_text(text)
         assert follower.update()
-        assert follower.text.so_far().columns["Q"].tolist() == expected
+        assert follower.so_far().columns["Q"].tolist() == expected
     assert not follower.update()
 
 
@@ -133,7 +235,7 @@ def test_a_follower_does_not_read_old_rows_again(tmp_path):
     follower.update()
     path.write_text(path.read_text().replace("\n9000,1.5", "\n9000,7.5") + "20000,2.5\n")
     follower.update()
-    assert follower.text.so_far().columns["Q"].tolist() == [1.5] * 20_000 + [2.5]
+    assert follower.so_far().columns["Q"].tolist() == [1.5] * 20_000 + [2.5]
 
 
 def test_a_lammps_log_joins_its_runs_in_both_layouts(tmp_path):

@@ -28,6 +28,7 @@ from fewruns.errors import InputError
 from fewruns.files import Damaged, plain, read_json, write_json
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Run, Runs
+from fewruns.tables.table import Account
 from fewruns.traces.stop import StopRule
 from fewruns.traces.timeline import Trace
 
@@ -117,6 +118,17 @@ class Ledger:
         with contextlib.suppress(Damaged):
             return Point(self.store.points[self.key(run.x)], self.rule).longest.traces()
         return {}
+
+    def accounts(self) -> tuple[str, dict[str, Account]]:
+        """Return the name of the first run that gave all its outputs, and how its tables are read."""
+        for replica in self.store.replicas if self.model.read_by else ():
+            if (
+                replica.record.has_result
+                and replica.record.ending != "imported"
+                and not replica.record.missing
+            ):
+                return replica.folder.name, self.model.accounts(replica.folder)
+        return "", {}
 
     def key(self, x: Array) -> Key:
         """Return what tells a point from others."""

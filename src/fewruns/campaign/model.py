@@ -13,6 +13,7 @@ from fewruns.campaign.python.usage import Used
 from fewruns.campaign.record import Ending, Record, RunFolder
 from fewruns.errors import RunError
 from fewruns.inputs.joint import Inputs
+from fewruns.tables.table import Account
 from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.stop import StopRule
 from fewruns.traces.timeline import Trace
@@ -139,6 +140,9 @@ class Model(Protocol):
 
     def read_traces(self, folder: RunFolder, record: Record) -> dict[str, Trace]:
         """Return the traces of a stored record's run under the present outputs."""
+
+    def accounts(self, folder: RunFolder) -> dict[str, Account]:
+        """Return how each output that comes from a table is read in a run's folder."""
 
     def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:
         """Return what a run would call, and the files that it would be given."""

@@ -31,6 +31,13 @@ Where = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="Keep only the rows with this value. May be repeated."),
 ]
+Decimal = Annotated[
+    str | None, typer.Option(metavar="MARK", help="The decimal mark, . or , where a file leaves it open.")
+]
+Delimiter = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="What parts the cells: comma, semicolon, tab, bar or blank."),
+]
 
 
 def print_json(content: Mapping[str, Any]) -> None:

@@ -9,7 +9,18 @@ from typing import Annotated
 
 import typer
 
-from fewruns.cli.conventions import Errors, Json, Outputs, Where, conditions, finish, names, print_json
+from fewruns.cli.conventions import (
+    Decimal,
+    Delimiter,
+    Errors,
+    Json,
+    Outputs,
+    Where,
+    conditions,
+    finish,
+    names,
+    print_json,
+)
 from fewruns.errors import Unfinished
 
 StudyFile = Annotated[
@@ -137,16 +148,26 @@ def import_runs(
     sem: Errors = None,
     where: Where = None,
     folder: Folder = None,
+    decimal: Decimal = None,
+    delimiter: Delimiter = None,
     as_json: Json = False,
 ) -> None:
     """Add runs that were made by hand to a study."""
     from fewruns.campaign.relevance import set_aside_words
+    from fewruns.report.console import printable
     from fewruns.study.file import read_study
+    from fewruns.tables.dialect import Dialect
 
     with contextlib.redirect_stdout(sys.stderr):
-        runs, set_aside = read_study(study, folder=folder).imported(
-            table, names(output), sem=names(sem) or None, where=conditions(where)
+        runs, set_aside, account = read_study(study, folder=folder).imported(
+            table,
+            names(output),
+            names(sem) or None,
+            conditions(where),
+            Dialect(decimal=decimal, delimiter=delimiter),
         )
     if as_json:
-        return print_json({"imported": len(runs), "set_aside": set_aside})
-    return print(f"Imported {len(runs)} new runs.", *set_aside_words(set_aside))
+        return print_json({"imported": len(runs), "set_aside": set_aside, "reading": account.to_dict()})
+    return print(
+        f"Imported {len(runs)} new runs.", *set_aside_words(set_aside), f"\n{printable(str(account))}"
+    )

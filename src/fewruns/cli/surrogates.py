@@ -5,7 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from fewruns.cli.conventions import Errors, Json, Outputs, Where, conditions, finish, names, print_json
+from fewruns.cli.conventions import (
+    Decimal,
+    Delimiter,
+    Errors,
+    Json,
+    Outputs,
+    Where,
+    conditions,
+    finish,
+    names,
+    print_json,
+)
 from fewruns.errors import InputError
 
 Saved = Annotated[
@@ -31,6 +42,8 @@ def fit(
         bool, typer.Option("--keep-outliers", help="Also use rows that the others rule out.")
     ] = False,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html into --folder.")] = False,
+    decimal: Decimal = None,
+    delimiter: Delimiter = None,
     as_json: Json = False,
 ) -> None:
     """Get a surrogate and sensitivities from runs that exist."""
@@ -54,6 +67,8 @@ def fit(
         surrogate=surrogate,
         folder=folder,
         keep_outliers=keep_outliers,
+        decimal=decimal,
+        delimiter=delimiter,
         **labels,
     )
     if report:
@@ -67,21 +82,29 @@ def predict(
     surrogate: Saved,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A column for each input.")],
     level: Annotated[float, typer.Option(metavar="P", help="The probability that an interval holds.")] = 0.95,
+    decimal: Decimal = None,
+    delimiter: Delimiter = None,
     as_json: Json = False,
 ) -> None:
     """Print a surrogate's predictions and intervals at the rows of a table, as CSV."""
     from fewruns.report.console import console, say
     from fewruns.report.files import as_csv
     from fewruns.study.predictions import predict_table
+    from fewruns.tables.dialect import Dialect
 
-    found = predict_table(surrogate, table, level)
+    found, account = predict_table(surrogate, table, level, Dialect(decimal=decimal, delimiter=delimiter))
+    say(console(stderr=True), account, "dim")
     if outside := int(found.outside.sum()):
         say(
             console(stderr=True),
             f"{outside} of {len(found.outside)} points lie outside what the runs support.",
             "yellow",
         )
-    return print_json(vars(found)) if as_json else print(as_csv(found.columns()), end="")
+    return (
+        print_json(vars(found) | {"reading": account.to_dict()})
+        if as_json
+        else print(as_csv(found.columns()), end="")
+    )
 
 
 def suggest(
@@ -99,6 +122,8 @@ def suggest(
     seed: Annotated[
         int, typer.Option(metavar="N", show_default=False, help="Another seed gives other points.")
     ] = 0,
+    decimal: Decimal = None,
+    delimiter: Delimiter = None,
     as_json: Json = False,
 ) -> None:
     """Print the points to run next, as CSV."""
@@ -106,9 +131,11 @@ def suggest(
     from fewruns.report.files import as_csv
     from fewruns.study.predictions import rows_like
     from fewruns.surrogates.loading import load
+    from fewruns.tables.dialect import Dialect
 
     points = next_points(load(surrogate), count, goal=goal, target=target, seed=seed)
     if as_json:
         return print_json({"points": points.to_dict("records")})
     columns = {str(name): column.tolist() for name, column in points.items()}
-    return print(as_csv(columns) if like is None else rows_like(like, columns), end="")
+    dialect = Dialect(decimal=decimal, delimiter=delimiter)
+    return print(as_csv(columns) if like is None else rows_like(like, columns, dialect), end="")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from fewruns.cli.conventions import FLAWED, STANDS, UNFINISHED, Json, names, print_json
+from fewruns.cli.conventions import FLAWED, STANDS, UNFINISHED, Decimal, Delimiter, Json, names, print_json
 from fewruns.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ Columns = Annotated[
         "--column",
         "-c",
         metavar="NAME",
-        help="A column's name, or its number from 1. Repeat it, or join names with commas.",
+        help="A column's name, or its place from 1, as '#2'. Repeat it, or join names with commas.",
     ),
 ]
 Clock = Annotated[
@@ -28,6 +28,7 @@ Clock = Annotated[
         help="The time column; by default one called time, t or step. 'none' counts samples.",
     ),
 ]
+Dates = Annotated[str | None, typer.Option(metavar="ORDER", help="dmy or mdy, for dates such as 03/04/2026.")]
 Rtol = Annotated[float | None, typer.Option(metavar="R", help="The standard error wanted, over the mean.")]
 Atol = Annotated[
     float,
@@ -61,10 +62,14 @@ def trace(
         Path | None,
         typer.Option(metavar="FILE", help="Draw the traces and their convergence, as .png, .pdf or .svg."),
     ] = None,
+    decimal: Decimal = None,
+    delimiter: Delimiter = None,
+    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Give the mean and error of traces, and how much longer to run."""
     from fewruns.study.trace_files import analyse_files, without_tolerance
+    from fewruns.tables.dialect import Dialect
     from fewruns.traces.stop import StopRule
 
     if join and replicas:
@@ -72,7 +77,12 @@ def trace(
     rule = StopRule(rtol=rtol, atol=atol, max_time=max_time, start=start, method=method)
     rule = rule if rtol is not None or atol else without_tolerance(rule)
     findings = analyse_files(
-        files, names(column), clock, rule, together="restarts" if join else "replicas" if replicas else None
+        files,
+        names(column),
+        clock,
+        rule,
+        together="restarts" if join else "replicas" if replicas else None,
+        dialect=Dialect(decimal=decimal, delimiter=delimiter, dates=dates),
     )
     if plot is not None:
         from fewruns.report.plots import save_trace_plots
@@ -99,12 +109,16 @@ def watch(
     interval: Annotated[
         float, typer.Option(metavar="SECONDS", help="Time between looks at the file.")
     ] = 0.25,
+    decimal: Decimal = None,
+    delimiter: Delimiter = None,
+    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Follow a growing file, and return when its mean is known."""
     from fewruns.campaign.durations import seconds
     from fewruns.report.traces import watch_display
     from fewruns.study.trace_files import watch as follow
+    from fewruns.tables.dialect import Dialect
     from fewruns.traces.stop import StopRule
 
     if stop_file is not None and not stop_file.parent.is_dir():
@@ -118,6 +132,7 @@ def watch(
         silence=seconds("--silence", silence),
         interval=interval,
         observer=watch_display(),
+        dialect=Dialect(decimal=decimal, delimiter=delimiter, dates=dates),
     )
     if stop_file is not None and all(each.decision.stop for each in findings):
         stop_file.touch()

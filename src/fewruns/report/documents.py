@@ -57,7 +57,7 @@ def result_document(result: Result) -> dict[str, Any]:
         "set_aside": result.set_aside,
         "notes": result.notes,
         "warnings": result.warnings,
-        "setup": {key: getattr(result.setup, key) for key in ("seed", "tolerance", "facts")},
+        "setup": {key: getattr(result.setup, key) for key in ("seed", "tolerance", "facts", "readings")},
         "labels": vars(result.labels),
     }
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+from fewruns.tables.table import Account
 from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.stop import Decision
 from fewruns.traces.timeline import Trace
@@ -21,13 +22,14 @@ _MUCH = 0.25  # of the rows that are left: more overlap than a restart from a ch
 
 @dataclass(frozen=True)
 class TraceFinding:
-    """One column's estimate, the stop rule's word on it, and the replicas that it came from."""
+    """One column's estimate, the stop rule's word on it, and the replicas and files that it came from."""
 
     file: str
     column: str
     estimate: MeanEstimate
     decision: Decision
     replicas: Sequence[tuple[Trace, MeanEstimate]]
+    accounts: Mapping[str, Account]
 
     @property
     def replaced(self) -> int:
@@ -47,6 +49,7 @@ def traces_document(findings: Sequence[TraceFinding]) -> dict[str, Any]:
                 "replaced_rows": each.replaced,
                 "converged": each.decision.converged,
                 "remaining": each.decision.remaining,
+                "readings": {file: account.to_dict() for file, account in each.accounts.items()},
             }
             for each in findings
         ]
@@ -79,6 +82,8 @@ def print_traces(findings: Sequence[TraceFinding], target: Console) -> None:
             grid(["column", "mean ± error", "95% interval", "from", "n_eff", "verdict"], rows, left=(0, 5))
         )
         first = own[0]
+        for name, account in first.accounts.items():
+            say(target, f" {name}: {account}" if len(first.accounts) > 1 else f" {account}", "dim")
         if first.replaced > _MUCH * (left := sum(len(trace) for trace, _ in first.replicas)):
             say(
                 target,

@@ -17,6 +17,7 @@ from fewruns.arrays import Array
 
 DRAWS = 256
 _ROUNDING = 1e-12
+_EXACT = 1e-10  # an interval narrower than this share of its value shows only rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +53,8 @@ class Quantity:
         if not size:
             return ["0"] * 3
         leading = math.floor(math.log10(size))
-        last = max(math.floor(math.log10(half or size * 1e-9) - 0.5), leading - 5)
-        if -4 <= leading < 6:
+        last = math.floor(math.log10(half) - 0.5) if half > _EXACT * size else leading - 5
+        if -4 <= leading < max(6, leading + 1 if last <= 0 else 0):
             return [
                 f"{round(number, -last) + 0.0:.{max(-last, 0)}f}"
                 for number in (self.value, self.low, self.high)

@@ -18,7 +18,7 @@ from fewruns.result import Labels, Result
 from fewruns.study import schema
 from fewruns.study.saved import load_result
 from fewruns.study.study import Study
-from fewruns.tables.follower import read_text
+from fewruns.tables.decoding import read_text
 from fewruns.traces.stop import StopRule
 
 _LARGEST = 1 << 22  # bytes

@@ -12,9 +12,13 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.errors import InputError
 from fewruns.surrogates.loading import load
-from fewruns.tables.follower import read_text
-from fewruns.tables.layout import BLANKS, find_layout
-from fewruns.tables.reading import is_text, named, read_table
+from fewruns.tables.decimals import Decimals
+from fewruns.tables.decoding import read_text
+from fewruns.tables.dialect import BLANKS, Dialect, split
+from fewruns.tables.header import named
+from fewruns.tables.layout import find_layout
+from fewruns.tables.reading import head_of, is_text, read_table
+from fewruns.tables.table import Account
 
 
 @dataclass(frozen=True)
@@ -41,32 +45,38 @@ class Predictions:
         return columns
 
 
-def predict_table(saved: Path, path: Path, level: float) -> Predictions:
-    """Predict at each row of a table, whose columns are matched by name."""
+def predict_table(saved: Path, path: Path, level: float, dialect: Dialect) -> tuple[Predictions, Account]:
+    """Predict at each row of a table, whose columns are matched by name. Also say how it was read."""
     surrogate = load(saved)
-    table = read_table(path, named(surrogate.inputs.varying_names))
+    table = read_table(path, named(surrogate.inputs.varying_names), dialect)
     for name, column in table.columns.items():
         if not np.isfinite(column).all():
             raise InputError(
-                f'line {table.line(int(np.isfinite(column).argmin()))} of {path} has no value for "{name}".'
+                f'{table.place(int(np.isfinite(column).argmin()))} of {path} has no value for "{name}".'
             )
     x = surrogate.inputs.points(table.columns)
     return Predictions(
         table.columns, surrogate.predict(x), *surrogate.interval(x, level=level), surrogate.outside(x)
-    )
+    ), table.account
 
 
-def rows_like(path: Path, columns: Mapping[str, Sequence[float]]) -> str:
+def rows_like(path: Path, columns: Mapping[str, Sequence[float]], dialect: Dialect) -> str:
     """Return rows in a table's own column order, delimiter and decimal mark, with other cells blank."""
-    text = read_text(path) if path.is_file() and is_text(path) else ""
-    layout = find_layout(text.split("\n"), str(path))
+    text = read_text(path) if path.is_file() and is_text(head_of(path)) else ""
+    layout = find_layout(text + "\n", str(path), dialect.delimiter)
     if layout is None:
         raise InputError(f"{path} is no text table, so no rows can be appended to it.")
+    decimals = Decimals(dialect.decimal, layout.delimiter)
+    decimals.learn(
+        cell for line in text.split("\n")[layout.first :][:200] for cell in split(line, layout.delimiter)
+    )
+    mark = decimals.mark or ("," if layout.delimiter == ";" else ".")
+    quote = '"' * (mark == layout.delimiter)
     places = {at: name for name in columns for at in layout.header.find(name)}
     blank = "nan" if layout.delimiter == BLANKS else ""
     lines = [
         layout.delimiter.join(
-            repr(columns[places[at]][row]).replace(".", layout.decimal) if at in places else blank
+            quote + repr(columns[places[at]][row]).replace(".", mark) + quote if at in places else blank
             for at in range(layout.header.width)
         )
         for row in range(len(next(iter(columns.values()))))

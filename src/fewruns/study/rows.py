@@ -11,14 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.arrays import Array, as_floats
+from fewruns.arrays import Array
 from fewruns.errors import InputError, check_choice, listing
 from fewruns.inputs.joint import MOST_RUNS, Inputs
 from fewruns.runs import Run, Runs
 from fewruns.tables.cells import number
-from fewruns.tables.header import Choice, Header, MissingColumn, equals, word_of
+from fewruns.tables.dialect import AS_FOUND, Dialect
+from fewruns.tables.frames import read_frame
+from fewruns.tables.header import Header, MissingColumn, words_of
 from fewruns.tables.reading import read_table
-from fewruns.tables.table import Table, pick
+from fewruns.tables.table import Account, Table
 
 _ERROR = "\0sem "
 _ROUNDING = 5e-6  # a constant that was printed with six digits is still that constant
@@ -32,9 +34,11 @@ def read_runs(
     where: Mapping[str, Any] | None,
     *,
     find_errors: Collection[str] = (),
-) -> Runs:
-    """Return the rows that meet `where`. A blank output is missing, and a row with no other has failed.
+    dialect: Dialect = AS_FOUND,
+) -> tuple[Runs, Account]:
+    """Return the rows that meet `where`, and how the table was read.
 
+    A blank output is missing, and a row with no other has failed.
     `sem` names each output's column of errors. For those in `find_errors`, that is `NAME_sem` where there
     is one. A constant has the value of its column, if the table has one.
     An output `T` that is no column stands for the vector `T[0]`, `T[1]`, …
@@ -46,17 +50,13 @@ def read_runs(
     if repeated := {name for name in (*names, *outputs) if (names + outputs).count(name) > 1}:
         raise InputError(f"{listing(sorted(repeated))} is named twice among the inputs and outputs.")
     errors = error_columns(sem, outputs)
-    conditions = {
-        key: number(value) if isinstance(value, str) else value for key, value in (where or {}).items()
-    }
-    words = {equals(key, (where or {})[key]): key for key, value in conditions.items() if value is None}
+    conditions = {name: _condition(name, value) for name, value in (where or {}).items()}
     vectors: dict[str, list[str]] = {}
     constants = [name for name in inputs.names if name not in names] if isinstance(inputs, Inputs) else []
 
     def choose(header: Header) -> dict[str, list[int]]:
         chosen = {name: header.find(name) for name in names}
-        chosen |= {key: header.find(key) for key, value in conditions.items() if value is not None}
-        chosen |= {key: header.find(column) for key, column in words.items()}
+        chosen |= {key: header.find(name) for name, (key, _) in conditions.items()}
         for output in outputs:
             vectors[output] = _elements(header, output)
             chosen |= {name: header.find(name) for name in vectors[output]}
@@ -75,39 +75,43 @@ def read_runs(
 
     is_file = isinstance(table, str | PathLike)
     source = str(table) if is_file else "the table"
-    found = read_table(table, choose) if is_file else _from_frame(table, choose)
-    columns = found.columns
-    kept = np.ones(len(found), bool)
-    for key, value in [
-        *((key, value) for key, value in conditions.items() if value is not None),
-        *dict.fromkeys(words, 1).items(),
-    ]:
-        kept &= np.isclose(columns[key], value, rtol=1e-9, atol=0)
-        if not kept.any():
-            seen = (
-                ""
-                if key in words
-                else f" Its values there are {listing(f'{each:g}' for each in np.unique(columns[key]))}."
-            )
-            raise InputError(
-                f"no row of {source} has {words.get(key, key)} = {(where or {})[words.get(key, key)]}.{seen}"
-            )
-    if kept.sum() > MOST_RUNS:
+    found = read_table(table, choose, dialect) if is_file else read_frame(table, choose)
+    for name, (key, value) in conditions.items():
+        found = _meeting(found, key, value, f"{name} = {(where or {})[name]}", source)
+    used = [*names, *(name for elements in vectors.values() for name in elements)]
+    found = found.without(
+        np.logical_and.reduce([np.isnan(found.columns[name]) for name in used]), "without these columns"
+    )
+    if len(found) > MOST_RUNS:
         raise InputError(
-            f"{source} has {kept.sum():,} runs, but the limit is {MOST_RUNS:,}. Pick some with --where."
+            f"{source} has {len(found):,} runs, but the limit is {MOST_RUNS:,}. Pick some with --where."
         )
-    rows = np.flatnonzero(kept)
-    labels = [f"{'line' if is_file else 'row'} {line}" for line in np.concatenate(found.lines)[rows]]
-    columns = {key: column[rows] for key, column in columns.items()}
+    columns, labels = found.columns, [f"{found.account.unit} {line}" for line in found.line_numbers]
     if not isinstance(inputs, Inputs):
-        return Runs(tuple(names), _runs(columns, names, vectors, labels, source))
+        return Runs(tuple(names), _runs(columns, names, vectors, labels, source)), found.account
     x = inputs.complete(np.column_stack([columns[name] for name in names]))
     for name in columns.keys() & constants:
         ours, theirs = x[:, inputs.names.index(name)], columns[name]
         np.copyto(ours, theirs, where=np.abs(theirs - ours) > _ROUNDING * np.abs(ours))
     points = dict(zip(labels, x, strict=True))
     runs = _runs(columns, names, vectors, labels, source)
-    return Runs(inputs.names, [replace(run, x=points[run.label]) for run in runs])
+    return Runs(inputs.names, [replace(run, x=points[run.label]) for run in runs]), found.account
+
+
+def _condition(column: str, value: Any) -> tuple[str, Any]:
+    """Return the key of the column that a condition is on, and the number or the word that it asks for."""
+    if isinstance(value, str) and number(value) is None:
+        return words_of(column), " ".join(value.split())
+    return column, number(value) if isinstance(value, str) else value
+
+
+def _meeting(table: Table, key: str, value: Any, condition: str, source: str) -> Table:
+    column = table.columns[key]
+    kept = column == value if isinstance(value, str) else np.isclose(column, value, rtol=1e-9, atol=0)
+    if not kept.any():
+        seen = listing(each if isinstance(each, str) else f"{each:g}" for each in np.unique(column))
+        raise InputError(f"no row of {source} has {condition}. Its values there are {seen}.")
+    return table.without(~kept, f"without {condition}")
 
 
 def error_columns(sem: Any, outputs: Sequence[str]) -> Mapping[str, str]:
@@ -125,27 +129,6 @@ def error_columns(sem: Any, outputs: Sequence[str]) -> Mapping[str, str]:
 def _elements(header: Header, name: str) -> list[str]:
     elements = [each for each in header.names if re.fullmatch(rf"{re.escape(name)}\[\d+\]", each)]
     return elements if len(elements) > 1 and name not in header.names else [name]
-
-
-def _from_frame(frame: Any, choose: Choice) -> Table:
-    if not hasattr(frame, "items"):
-        raise InputError("the table must be a file's path, a DataFrame, or a dict of columns.")
-    names, columns = zip(*frame.items(), strict=True) if len(frame.keys()) else ((), ())
-    header = Header("the table", len(names), [[str(name) for name in names]])
-    chosen, values = choose(header), {}
-    for key, positions in chosen.items():
-        for at in positions:
-            if (word := word_of(key)) is not None:
-                values[at] = np.asarray(columns[at], str) == word
-            else:
-                values[at] = as_floats(_blanks_as_nan(columns[at]), f'the column "{names[at]}"')
-    if len({np.shape(column) for column in values.values()}) > 1 or np.ndim(next(iter(values.values()))) != 1:
-        raise InputError("the table's columns must each be one row of numbers, of the same length.")
-    return pick(header, chosen, values, range(len(next(iter(values.values())))))
-
-
-def _blanks_as_nan(column: Any) -> Any:
-    return column.astype(object).where(column.notna(), np.nan) if hasattr(column, "notna") else column
 
 
 def _runs(
@@ -168,8 +151,6 @@ def _runs(
     for row, label in enumerate(labels):
         blank = [output for output, column in values.items() if not np.isfinite(column[row]).all()]
         if not np.isfinite(x[row]).all():
-            if len(blank) == len(values) and np.isnan(x[row]).all():
-                continue
             raise InputError(
                 f'{label} of {source} has no value for the input "{names[np.isfinite(x[row]).argmin()]}". '
                 "Fill it in, or remove the row."

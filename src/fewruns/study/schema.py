@@ -52,6 +52,9 @@ class Output(_Table):
     gradient: str | dict[str, str] | None = None
     reader: str | None = None
     formula: str | None = None
+    decimal: str | None = None
+    delimiter: str | None = None
+    dates: str | None = None
 
 
 class Stop(_Table):

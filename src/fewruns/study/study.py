@@ -37,6 +37,8 @@ from fewruns.study.reporting import with_report, with_traces
 from fewruns.study.rows import read_runs
 from fewruns.study.saved import RESULT, load_result, save_result
 from fewruns.study.setup import study_facts
+from fewruns.tables.dialect import Dialect
+from fewruns.tables.table import Account
 from fewruns.traces.stop import StopRule
 
 _RUNS_AN_INPUT = 10
@@ -166,7 +168,11 @@ class Study:
         if runs.shapes:
             self._declared.check([*runs.shapes, *runs.missing])
         notes = list(ledger_notes(ledger, len(runs) - len(finding.runs), self.method.cost(ledger).covered))
-        setup = self._setup(ledger)
+        label, accounts = ledger.accounts()
+        notes += [f"{name}, in run {label}: {account}" for name, account in accounts.items()]
+        setup = replace(
+            self._setup(ledger), readings={name: each.to_dict() for name, each in accounts.items()}
+        )
         result = conclude(
             finding, self.inputs, setup=setup, labels=self.labels, set_aside=set_aside, notes=notes
         )
@@ -266,23 +272,37 @@ class Study:
         return status_of(self._session.read(self.inputs, **self._view), self.method.plan(self.inputs)[0])
 
     def import_runs(
-        self, table: Any, outputs: Any = None, *, sem: Any = None, where: Mapping[str, Any] | None = None
+        self,
+        table: Any,
+        outputs: Any = None,
+        *,
+        sem: Any = None,
+        where: Mapping[str, Any] | None = None,
+        decimal: str | None = None,
+        delimiter: str | None = None,
     ) -> int:
         """Add runs that were made by hand, and return how many of the new ones count.
 
         The arguments are as for `fit`. `outputs` default to the study's own, and a column `NAME_sem` is the
         error of `NAME`. A row at another value of a constant is stored too, and set aside.
         """
-        return len(self.imported(table, outputs, sem=sem, where=where)[0])
+        dialect = Dialect(decimal=decimal, delimiter=delimiter)
+        return len(self.imported(table, outputs, sem, where, dialect)[0])
 
     def imported(
-        self, table: Any, outputs: Any = None, *, sem: Any = None, where: Mapping[str, Any] | None = None
-    ) -> tuple[Runs, dict[str, str]]:
-        """Do as `import_runs`, and return the new runs that count, and why each other is set aside."""
+        self, table: Any, outputs: Any, sem: Any, where: Mapping[str, Any] | None, dialect: Dialect
+    ) -> tuple[Runs, dict[str, str], Account]:
+        """Do as `import_runs`. Return the new runs that count, why others are set aside, and the reading."""
         with self._session.claimed(self.inputs, **self._view) as ledger:
             known = self._session.model.outputs or list(Runs((), ledger.ended()).shapes)
             wanted = [outputs] if isinstance(outputs, str) else outputs or known
-            runs = read_runs(
-                table, self.inputs, wanted, sem, where, find_errors=wanted if sem is None else ()
+            runs, account = read_runs(
+                table,
+                self.inputs,
+                wanted,
+                sem,
+                where,
+                find_errors=wanted if sem is None else (),
+                dialect=dialect,
             )
-            return bearing(import_runs(ledger, runs, known), self.inputs)
+            return *bearing(import_runs(ledger, runs, known), self.inputs), account

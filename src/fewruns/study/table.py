@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ from fewruns.study.rows import error_columns, read_runs
 from fewruns.study.saved import save_result
 from fewruns.study.setup import table_facts
 from fewruns.surrogates.selection import KINDS
+from fewruns.tables.dialect import Dialect
+from fewruns.tables.table import Account
 
 _CLEAR = 0.5  # a correlation from which independent inputs would reach well beyond the runs
 _FAR = 2.5  # times further from the runs than chance would put them
@@ -49,6 +52,8 @@ def fit(
     bounds: Mapping[str, Any] | None = None,
     exact: bool = False,
     keep_outliers: bool = False,
+    decimal: str | None = None,
+    delimiter: str | None = None,
 ) -> Result:
     """Analyse a DataFrame or a file that has a row for each run.
 
@@ -60,15 +65,20 @@ def fit(
 
     A row in which a constant of the `inputs` has another value is set aside. So is one that the other rows
     rule out, unless `keep_outliers` is given.
+
+    `decimal` ("." or ",") and `delimiter` ("comma", "semicolon", "tab", "bar" or "blank") settle what a file
+    leaves open. The result's first note says how the file was read.
     """
     check_choice("surrogate", surrogate, KINDS)
     labels, declared = Labels.checked(units, coordinates), Declared.checked(bounds, exact)
     given = as_inputs(inputs) if isinstance(inputs, Mapping) else None
     names = given or ([inputs] if isinstance(inputs, str) else list(inputs))
-    runs = _with_formulas(
-        table, names, [outputs] if isinstance(outputs, str) else list(outputs), sem, where, formulas
+    outputs = [outputs] if isinstance(outputs, str) else list(outputs)
+    read = partial(
+        read_runs, table, names, where=where, dialect=Dialect(decimal=decimal, delimiter=delimiter)
     )
-    declared.check([outputs] if isinstance(outputs, str) else outputs)
+    runs, account = _with_formulas(read, names, outputs, sem, formulas)
+    declared.check(outputs)
     runs, set_aside = bearing(runs, given) if given else (runs, {})
     if len(runs.usable) < FEWEST_TO_FIT:
         lacks = f"the table has {len(runs.usable)} runs with outputs, and a fit needs {FEWEST_TO_FIT}."
@@ -78,7 +88,8 @@ def fit(
         raise InputError(
             f"each of {listing(runs.names)} has one value in all rows, so there is nothing to fit."
         )
-    x, notes = runs.x[:, joint.varying], []
+    x = runs.x[:, joint.varying]
+    notes = [str(account)] if account.skipped or isinstance(table, str | PathLike) else []
     if given is None and (fixed := [name for name in joint.names if name not in joint.varying_names]):
         notes.append(f"{listing(fixed)} has one value in all rows, and is taken as a constant.")
     if given is not None and (
@@ -127,7 +138,9 @@ def fit(
         finding,
         joint,
         setup=Setup(
-            check_count("seed", seed, least=0), facts=table_facts(table, sem, where, surrogate, declared)
+            check_count("seed", seed, least=0),
+            facts=table_facts(table, sem, where, surrogate, declared),
+            readings=dict.fromkeys(outputs, account.to_dict()),
         ),
         labels=labels,
         set_aside=set_aside,
@@ -139,8 +152,12 @@ def fit(
 
 
 def _with_formulas(
-    table: Any, inputs: Any, outputs: list[str], sem: Any, where: Any, texts: Mapping[str, str] | None
-) -> Runs:
+    reader: Callable[..., tuple[Runs, Account]],
+    inputs: Any,
+    outputs: list[str],
+    sem: Any,
+    texts: Mapping[str, str] | None,
+) -> tuple[Runs, Account]:
     """Read the outputs, and the columns that the formulas among them need."""
     formulas = Formulas(texts or {})
     computed = [name for name in outputs if name in formulas.texts]
@@ -148,12 +165,12 @@ def _with_formulas(
     extra = [name for name in formulas.operands(computed, inputs) if name not in read]
     if computed and sem and not isinstance(sem, Mapping):
         sem = error_columns(sem, read)
-    runs = read_runs(table, inputs, [*read, *extra], sem, where, find_errors=extra)
+    runs, account = reader([*read, *extra], sem, find_errors=extra)
     rows = agreeing(runs.rows)
     if computed:
         layout = inputs if isinstance(inputs, Inputs) else Inputs.spanning(runs.x, runs.names)
         rows = [formulas.apply(run, layout).only(outputs) for run in rows]
-    return Runs(runs.names, rows)
+    return Runs(runs.names, rows), account
 
 
 def _correlation(x: Array, names: Sequence[str]) -> str:

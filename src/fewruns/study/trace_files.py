@@ -12,9 +12,11 @@ from fewruns.arrays import check_number
 from fewruns.campaign.monitor import Monitor
 from fewruns.errors import InputError
 from fewruns.report.traces import TraceFinding
-from fewruns.tables.follower import Follower
-from fewruns.tables.reading import TIME, against_time, is_text, read_table
-from fewruns.tables.table import Table
+from fewruns.tables.dialect import AS_FOUND, Dialect
+from fewruns.tables.follower import Follower, begun
+from fewruns.tables.header import TIME, against_time
+from fewruns.tables.reading import read_table
+from fewruns.tables.table import Account, Table
 from fewruns.traces.mean import estimate_trace
 from fewruns.traces.replicas import distinct, pool
 from fewruns.traces.stop import Decision, StopRule
@@ -23,15 +25,21 @@ from fewruns.traces.timeline import NotFinite, Trace, clean, continued
 _PAUSE = 1.0  # seconds
 
 
-def _traces(table: Table, path: Path) -> dict[str, Trace]:
-    traces = {}
-    for name in table.columns.keys() - {TIME}:
+def _traces(table: Table, path: Path, origin: float = 0.0) -> dict[str, Trace]:
+    """Return a table's traces. A clock of dates counts from `origin`."""
+    clock, traces = table.columns.get(TIME), dict[str, Trace]()
+    clock = clock - origin if clock is not None and table.account.dated else clock
+    for name, values in table.columns.items():
         try:
-            traces[name] = clean(table.columns[name], table.columns.get(TIME))
+            traces |= {} if name == TIME else {name: clean(values, clock)}
         except InputError as error:
-            line = f", line {table.line(error.row)}" if isinstance(error, NotFinite) else ""
-            raise InputError(f'{path}{line}, column "{name}": {error}') from error
-    return {name: traces[name] for name in table.columns if name != TIME}
+            place = f", {table.place(error.row)}" if isinstance(error, NotFinite) else ""
+            raise InputError(f'{path}{place}, column "{name}": {error}') from error
+    return traces
+
+
+def _origin(tables: Sequence[Table]) -> float:
+    return min((float(each.columns[TIME][0]) for each in tables if each.account.dated), default=0.0)
 
 
 def analyse_files(
@@ -41,17 +49,22 @@ def analyse_files(
     rule: StopRule,
     *,
     together: str | None = None,
+    dialect: Dialect = AS_FOUND,
 ) -> list[TraceFinding]:
     """Estimate each column of each file, or of all `together` as "restarts" or "replicas"."""
-    choose = against_time(columns, clock)
-    tables = (_traces(read_table(path, choose, may_be_cut=True), path) for path in paths)
+    choose = against_time(columns, clock, groups=True)
+    read = (begun(read_table(path, choose, dialect, may_be_cut=True), final=True) for path in paths)
     if together is None:
         return [
-            _finding(str(path), name, [trace], rule)
-            for path, traces in zip(paths, tables, strict=True)
-            for name, trace in traces.items()
+            _finding(str(path), name, [trace], rule, {str(path): table.account})
+            for path, table in zip(paths, read, strict=True)
+            for name, trace in _traces(table, path, _origin([table])).items()
         ]
-    files, findings = list(tables), []
+    tables, findings = dict(zip(paths, read, strict=True)), []
+    files = [
+        _traces(table, path, _origin([table] if together == "replicas" else [*tables.values()]))
+        for path, table in tables.items()
+    ]
     if any(
         traces.keys() != files[0].keys()
         or len({t.time is None for t in (*traces.values(), *files[0].values())}) > 1
@@ -68,6 +81,7 @@ def analyse_files(
                 name,
                 distinct(pieces) if together == "replicas" else [_joined(pieces)],
                 rule,
+                {str(path): table.account for path, table in tables.items()},
             )
         )
     return findings
@@ -84,12 +98,16 @@ def _joined(pieces: Sequence[Trace]) -> Trace:
     return functools.reduce(continued, ordered)
 
 
-def _finding(file: str, column: str, traces: Sequence[Trace], rule: StopRule) -> TraceFinding:
+def _finding(
+    file: str, column: str, traces: Sequence[Trace], rule: StopRule, accounts: Mapping[str, Account]
+) -> TraceFinding:
     estimates = [estimate_trace(trace, start=rule.start, method=rule.method) for trace in traces]
     decision = rule.decide(
         {column: traces[-1]}, [{column: estimate} for estimate in estimates[:-1]], {column: estimates[-1]}
     )
-    return TraceFinding(file, column, pool(estimates), decision, tuple(zip(traces, estimates, strict=True)))
+    return TraceFinding(
+        file, column, pool(estimates), decision, tuple(zip(traces, estimates, strict=True)), accounts
+    )
 
 
 def without_tolerance(rule: StopRule) -> StopRule:
@@ -106,12 +124,14 @@ def watch(
     silence: float,
     interval: float,
     observer: Callable[[Decision], None],
+    dialect: Dialect = AS_FOUND,
 ) -> list[TraceFinding]:
-    """Follow a growing text file until the rule says stop, or it rests for `silence` seconds."""
-    if not is_text(path):
-        raise InputError(f"only a text file can be followed. Run fewruns trace on {path} in a loop instead.")
+    """Follow a growing file until the rule says stop, or it rests for `silence` seconds."""
     check_number("interval", interval, above=0)
-    growing, monitor = _Growing(Follower(path, against_time(columns, clock))), Monitor(rule)
+    growing, monitor = (
+        _Growing(Follower(path, against_time(columns, clock, groups=True), dialect)),
+        Monitor(rule),
+    )
     heard, checked = time.monotonic(), True
     while True:
         if growing.update():
@@ -134,7 +154,10 @@ def watch(
             growing.finish()
             break
         time.sleep(interval)
-    findings = [_finding(str(path), name, [trace], rule) for name, trace in growing.traces.items()]
+    findings = [
+        _finding(str(path), name, [trace], rule, {str(path): growing.account})
+        for name, trace in growing.traces.items()
+    ]
     return [replace(finding, estimate=finding.decision.estimate) for finding in findings]
 
 
@@ -144,28 +167,31 @@ class _Growing:
     def __init__(self, follower: Follower) -> None:
         self._follower = follower
         self._earlier: Mapping[str, Trace] = {}
+        self._origin = 0.0
         self.traces: Mapping[str, Trace] = {}
+        self.account = Account()
 
     def update(self) -> bool:
-        follower, before = self._follower, self._follower.text
+        follower, before = self._follower, self._follower.rewritten
         try:
             grew = follower.update()
         except FileNotFoundError:  # not there yet, or being replaced
             return False
-        if follower.text is not before:
+        if follower.rewritten != before:
             self._earlier = self.traces
-        if grew and len(table := follower.text.so_far()):
+        if grew and len(table := follower.so_far()):
             self._take(table)
         return grew
 
     def finish(self) -> None:
         if self._follower.path.exists() and (self._follower.path.stat().st_size or not self.traces):
-            self._take(self._follower.text.finish(may_be_cut=True))
+            self._take(self._follower.finish())
 
     def _take(self, table: Table) -> None:
+        self.account, self._origin = table.account, self._origin or _origin([table])
         self.traces = {
             name: continued(self._earlier[name], trace)
             if name in self._earlier and trace.time is not None
             else trace
-            for name, trace in _traces(table, self._follower.path).items()
+            for name, trace in _traces(table, self._follower.path, self._origin).items()
         }

@@ -1,74 +1,143 @@
-"""Any file that holds a table, by the reader that its name calls for."""
+"""Any file that holds a table, by the reader that its first bytes call for."""
 
 from __future__ import annotations
 
+import importlib
+import re
+import zipfile
+import zlib
 from collections.abc import Iterable
 from os import PathLike
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import Any
 
-from fewruns.errors import InputError
-from fewruns.tables.follower import read_text_table
-from fewruns.tables.header import Choice, Header
+from fewruns.errors import InputError, listing
+from fewruns.tables.decoding import decoder, encoding_of
+from fewruns.tables.dialect import AS_FOUND, Dialect
+from fewruns.tables.header import Choice
 from fewruns.tables.table import Table
-from fewruns.tables.variables import SUFFIXES, read_variables
+from fewruns.tables.text import TextTable
+from fewruns.tables.variables import KINDS, read_variables
 
-TIME = "\0time"  # the key of a trace's clock, which no column's name can equal
-_WORKBOOKS = (".xlsx", ".xlsm")
+PIECE = 1 << 23  # bytes read at once, which bounds the memory used
+_SIGNATURES = {
+    b"\x89HDF\r\n": "HDF5",
+    b"CDF\x01": "netCDF",
+    b"CDF\x02": "netCDF",
+    b"CDF\x05": "netCDF",
+    b"\x93NUMPY": "npy",
+    b"\xff\xff\x26\xfd": "edr",
+    b"PAR1\x15": "Parquet",
+    b"\xd0\xcf\x11\xe0": "workbook",
+    b"PK\x03\x04": "zip",
+    b"\x1f\x8b": "gzip",
+    b"\xfd7zXZ": "lzma",
+    **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
+}
+_BINARY = tuple(_SIGNATURES)
+_SHEET = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))#(.*)")
 
 
-def is_text(path: PurePath) -> bool:
-    """Say whether a file is read as text, and so can be followed as it grows."""
-    return path.suffix.lower().partition("#")[0] not in (*SUFFIXES, *_WORKBOOKS)
+def is_text(head: bytes) -> bool:
+    """Say whether a file that begins with these bytes is text, which can be followed as it grows."""
+    return not head.startswith(_BINARY)
 
 
-def read_table(path: str | PathLike[str], choose: Choice, *, may_be_cut: bool = False) -> Table:
-    """Read the chosen columns. `book.xlsx#Name` names a sheet. `may_be_cut` is for a job's own output."""
-    file = Path(path)
-    suffix, _, sheet = file.suffix.partition("#")
-    file = file.with_suffix(suffix) if sheet and suffix.lower() in _WORKBOOKS else file
+def head_of(path: Path) -> bytes:
+    """Return the bytes that tell a file's kind."""
+    with path.open("rb") as file:
+        return file.read(8)
+
+
+def located(path: str | PathLike[str]) -> tuple[Path, str | None]:
+    """Return the file that a path names, and the sheet, if it is like `book.xlsx#Sheet`."""
+    match = None if Path(path).exists() else _SHEET.fullmatch(str(path))
+    return (Path(match[1]), match[2]) if match else (Path(path), None)
+
+
+def read_table(
+    path: str | PathLike[str], choose: Choice, dialect: Dialect = AS_FOUND, *, may_be_cut: bool = False
+) -> Table:
+    """Read the chosen columns. `may_be_cut` is for a job's own output, whose last record may not be whole."""
+    file, sheet = located(path)
     if not file.is_file():
         raise InputError(
             f"{file} is {'not a regular file' if file.exists() else 'not there'}. Check the path."
         )
-    if suffix.lower() in (".xls", ".ods", ".gz", ".zip", ".bz2", ".xz"):
-        raise InputError(
-            f"{file} is a {suffix} file, which fewruns does not read. Unpack it, or save it as CSV."
-        )
-    if suffix.lower() in SUFFIXES:
-        return read_variables(file, choose)
-    if suffix.lower() in _WORKBOOKS:
-        from fewruns.tables.workbooks import read_workbook
+    head = head_of(file)
+    kind = next((kind for signature, kind in _SIGNATURES.items() if head.startswith(signature)), "text")
+    try:
+        kind = _zipped_kind(file) if kind == "zip" else kind
+        if kind in KINDS:
+            return read_variables(file, kind, choose, may_be_cut=may_be_cut)
+        if kind in ("workbook", "Parquet"):
+            from fewruns.tables.frames import read_parquet
+            from fewruns.tables.workbooks import read_workbook
 
-        return read_workbook(file, choose, sheet or None)
-    return read_text_table(file, choose, may_be_cut=may_be_cut)
-
-
-def named(names: Iterable[str]) -> Choice:
-    """Choose columns by name or number."""
-    wanted = list(names)
-    return lambda header: {name: header.find(name) for name in wanted}
-
-
-def against_time(names: Iterable[str], time: str | None) -> Choice:
-    """Choose columns and, under the key `TIME`, their clock: the named one, or else one that is called so.
-
-    With no names, the only other column is meant. `time="none"` counts samples.
-    """
-    wanted = list(names)
-
-    def choose(header: Header) -> dict[str, list[int]]:
-        clock = header.clock() if time is None else [] if time == "none" else header.find(time)
-        others = [name for index, name in enumerate(header.names) if index not in clock]
-        if not wanted and len(others) != 1:
-            raise InputError(
-                f"{header.source} has the columns {', '.join(others[:24])}. Say which to use, with --column."
+            return (
+                read_parquet(file, choose)
+                if kind == "Parquet"
+                else read_workbook(file, choose, dialect, sheet)
             )
-        chosen = {name: header.find(name) for name in wanted or others}
-        for name, positions in chosen.items():
-            if positions == clock:
-                raise InputError(
-                    f'in {header.source}, "{name}" is the time column. Choose another, or set time to "none".'
-                )
-        return chosen | ({TIME: clock} if clock else {})
+        with _opened(file, kind) as stream:
+            return table_in(
+                iter(lambda: stream.read(PIECE), b""), str(file), choose, dialect, may_be_cut=may_be_cut
+            )
+    except InputError:
+        raise
+    except _damage() as error:
+        raise InputError(
+            f"{file} cannot be read as {kind}, and may be damaged or cut short: {error}"
+        ) from error
 
-    return choose
+
+def _damage() -> tuple[type[Exception], ...]:
+    from lzma import LZMAError
+
+    return (
+        ValueError,
+        OSError,
+        EOFError,
+        TypeError,
+        LookupError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+        LZMAError,
+    )
+
+
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    return [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+
+
+def _zipped_kind(file: Path) -> str:
+    with zipfile.ZipFile(file) as archive:
+        names = _members(archive)
+    if {"[Content_Types].xml", "content.xml"} & set(names):
+        return "workbook"
+    if all(name.endswith(".npy") for name in names):
+        return "npz"
+    if len(names) > 1:
+        raise InputError(f"{file} holds the files {listing(names)}. Unpack the one to read.")
+    return "zip"
+
+
+def _opened(file: Path, kind: str) -> Any:
+    if kind == "zip":
+        with zipfile.ZipFile(file) as archive:
+            return archive.open(_members(archive)[0])
+    return file.open("rb") if kind == "text" else importlib.import_module(kind).open(file)
+
+
+def table_in(
+    pieces: Iterable[bytes], source: str, choose: Choice, dialect: Dialect, *, may_be_cut: bool = False
+) -> Table:
+    """Read a table from all the bytes of a text file."""
+    table, decoding = TextTable(source, choose, dialect), None
+    for piece in pieces:
+        decoding = decoding or decoder(encoding_of(piece, source))
+        table.feed(decoding.decode(piece).replace("\ufeff", ""))
+    if decoding:
+        table.feed(decoding.decode(b"", final=True))
+    return table.finish(may_be_cut=may_be_cut)

@@ -1,155 +1,218 @@
-"""The rows of a text table to numbers."""
+"""The lines of a table to rows of numbers. Each other line is accounted for, or refused."""
 
 from __future__ import annotations
 
-import io
 import math
 import re
-import warnings
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any, NoReturn
 
 import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.errors import InputError
-from fewruns.tables.cells import looks_numeric, number
-from fewruns.tables.header import word_of
-from fewruns.tables.layout import BLANKS, Layout, is_comment, readings, split
-from fewruns.tables.table import Table, pick
+from fewruns.tables import summaries
+from fewruns.tables.bulk import read_bulk
+from fewruns.tables.cells import Cell, as_text, is_number, is_word, number
+from fewruns.tables.clocks import is_date
+from fewruns.tables.decimals import Decimals
+from fewruns.tables.dialect import BLANKS, is_comment, option, split
+from fewruns.tables.header import TIME
+from fewruns.tables.layout import Layout, Row, readings
+from fewruns.tables.table import Builder, is_text
 
-_AT_ONCE = 1 << 28  # bytes of a file whose unwanted columns may all be in memory
+MESSAGES, COMMENTS, NAMES = "of other text", "of comments", "of repeated names"
+_CLOSE_LOOK = 1 << 16  # characters that are read cell by cell while the decimal mark is open
 
 
 class Rows:
-    """Reads the `chosen` columns from any stretch of whole lines. `above` are the lines before the rows."""
+    """Reads the chosen columns of any stretch of a table into a builder.
 
-    def __init__(self, layout: Layout, chosen: Mapping[str, Sequence[int]], above: Sequence[str]) -> None:
-        self.layout = layout
-        self.chosen = chosen
-        self._positions = sorted({position for positions in chosen.values() for position in positions})
-        self._words = {at: word for key in chosen if (word := word_of(key)) for at in chosen[key]}
-        self._repeats = {line.strip() for line in above}
+    In a `log`, any line that is no row is a message of the code's. Elsewhere it may be a broken row.
+    """
 
-    def read(self, text: str, first_line: int, *, bulk: bool) -> Table:
-        """Read lines. `bulk` tries pandas first, which pays for its import only in a large file."""
-        table = None
-        if bulk:
-            plain = text.replace("D+", "E+").replace("D-", "E-") if "D" in text else text
-            table = self._read_regular(io.BytesIO(plain.encode()), 0, first_line)
-        table = table or self._read_bare(text, first_line)
-        return table or pick(self.layout.header, self.chosen, *self._read_each(text, first_line))
+    def __init__(
+        self, layout: Layout, builder: Builder, *, decimal: str | None = None, log: bool = False
+    ) -> None:
+        self._layout, self._header, self._builder, self._is_log = layout, layout.header, builder, log
+        self._chosen = builder.choose(layout.header)
+        self._decimals = Decimals(decimal or builder.dialect.decimal, layout.delimiter)
+        self._wanted: list[Any] = list(
+            {
+                (at,) if is_text(key, at, self._header) else at
+                for key, own in self._chosen.items()
+                for at in own
+            }
+        )
+        self._numeric = [at for at in range(self._header.width) if at not in self._header.worded]
+        self._labels = self._header.labels
+        self._percent: dict[int, bool] = {}  # whether each column's first number was a percentage
+        self._shapes: set[str] = set()  # of the labels so far
+        self._after_blank = False
 
-    def read_file(self, path: Path) -> Table | None:
-        """Read a whole file of plain rows at once, which pandas does on several cores; or return None."""
-        narrow = self.layout.header.width <= 2 * len(self._positions)
-        if not narrow and path.stat().st_size > _AT_ONCE:
-            return None
-        return self._read_regular(path, self.layout.first, self.layout.first + 1)
+    def read(self, text: str, first_line: int, *, stride: int = 1) -> None:
+        """Read whole lines. With a `stride`, each stands for so many lines of the file."""
+        if self._decimals.mark is None and (row := re.search(r"(?m)^ *[-+]?\d.*", text)):
+            cells = split(row[0], self._layout.delimiter)
+            if len(cells) == self._header.width:
+                self._decimals.learn(cells[at] for at in self._numeric)
+        marks = "." if self._layout.delimiter == "," and '"' not in text else ".,"
+        while self._decimals.mark is None and any(mark in text for mark in marks):
+            end = text.find("\n", _CLOSE_LOOK) + 1 or len(text)
+            self._add(*self._of_lines(enumerate(text[: end - 1].split("\n"), first_line)))
+            text, first_line = text[end:], first_line + text.count("\n", 0, end)
+        bulk = None
+        if stride == 1 and not any(self._percent.values()):
+            bulk = read_bulk(text, first_line, self._layout, self._decimals.mark or ".", self._wanted)
+        if bulk is None:
+            return self._add(*self._of_lines(zip(count(first_line, stride), text.split("\n")[:-1])))
+        if 0 in self._header.worded and bulk.odd:
+            self._shapes.update(
+                _shape(split(e, self._layout.delimiter)) for e in text[:_CLOSE_LOOK].split("\n")
+            )
+        values, lines = self._of_lines(bulk.odd.items()) if bulk.odd else ({}, np.zeros(0))
+        if not len(lines):
+            return self._add(bulk.values, bulk.lines)
+        order = np.argsort(numbers := np.append(bulk.lines, lines), kind="stable")
+        return self._add(
+            {key: np.append(bulk.values[key], values[key])[order] for key in values}, numbers[order]
+        )
 
-    def _read_regular(self, source: Path | io.BytesIO, skipped: int, first_line: int) -> Table | None:
-        import pandas as pd
+    def read_cells(self, rows: Iterable[tuple[int, Row]]) -> None:
+        """Read the rows of a sheet, each with its number."""
+        self._add(*self._converted({line: row for line, row in rows if self._is_row(line, row, "")}))
 
-        layout = self.layout
-        if self._words:
-            return None
-        try:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                frame = pd.read_csv(
-                    source,
-                    sep=r"\s+" if layout.delimiter == BLANKS else layout.delimiter,
-                    decimal=layout.decimal,
-                    header=None,
-                    skiprows=skipped,
-                    skip_blank_lines=False,
-                    na_filter=False,
-                )
-        except ValueError:
-            return None
-        checked = {*self._positions, *layout.numeric}
-        if frame.shape[1] != layout.header.width or any(frame[i].dtype.kind not in "fi" for i in checked):
-            return None
-        values = {i: frame[i].to_numpy(dtype=float) for i in self._positions}
-        return pick(layout.header, self.chosen, values, range(first_line, first_line + len(frame)))
+    def _add(self, values: Mapping[Any, Array], lines: Any) -> None:
+        self._builder.add(self._header, self._chosen, values, lines)
 
-    def _read_bare(self, text: str, first_line: int) -> Table | None:
-        """Read lines that are all full rows of bare numbers, or return None."""
-        layout, lines = self.layout, text.rstrip("\n").split("\n")
-        if self._words or layout.decimal != "." or not lines[0].strip():
-            return None
-        try:
-            table = np.loadtxt(lines, delimiter=layout.delimiter.strip(" ") or None, comments=None, ndmin=2)
-        except ValueError:
-            return None
-        if table.shape != (len(lines), layout.header.width):
-            return None
-        values = {at: table[:, at].copy() for at in self._positions}
-        return pick(layout.header, self.chosen, values, range(first_line, first_line + len(lines)))
+    def _of_lines(self, lines: Iterable[tuple[int, str]]) -> tuple[dict[Any, Array], Array]:
+        parted = [(line, text, split(text, self._layout.delimiter)) for line, text in lines]
+        if 0 in self._header.worded:
+            self._shapes.update(_shape(cells) for _, _, cells in parted)
+        return self._converted(
+            {line: cells for line, text, cells in parted if self._is_row(line, cells, text)}
+        )
 
-    def _read_each(self, text: str, first_line: int) -> tuple[dict[int, Array], Any]:
-        layout = self.layout
-        values: list[float] = []
-        lines: list[int] = []
-        for line_number, line in enumerate(text.split("\n"), first_line):
-            cells = split(line, layout.delimiter)
-            try:
-                if len(cells) != layout.header.width or layout.decimal != "." or "_" in line or self._words:
-                    raise ValueError(line)
-                float(cells[0])
-                values += [float(cells[position]) for position in self._positions]
-            except ValueError:
-                if not self._holds_data(line, cells, line_number):
-                    continue
-                values += [self._number(cells, position, line_number) for position in self._positions]
-            lines.append(line_number)
-        table = np.array(values).reshape(len(lines), len(self._positions))
-        return dict(zip(self._positions, table.T.copy(), strict=True)), np.array(lines, np.uint32)
+    def _converted(self, rows: Mapping[int, Row]) -> tuple[dict[Any, Array], Array]:
+        def column(at: int) -> list[Cell]:
+            return [row[at] if at < len(row) else "" for row in rows.values()]
 
-    def _holds_data(self, line: str, cells: Sequence[str], line_number: int) -> bool:
-        """Tell a row from a blank line, a comment, a repeated header or a message of the code's."""
-        layout, header = self.layout, self.layout.header
-        if line.strip() in self._repeats or not re.search(r"\w", line):
+        columns = {at: column(at) for at in self._wanted if isinstance(at, int)}
+        self._decimals.learn(cell for at in self._numeric for cell in column(at))
+        self._decimals.check(columns, self._header.names, self._header.source)
+        values: dict[Any, Array] = {
+            at: np.array([self._number(cell, at, line) for line, cell in zip(rows, own, strict=True)], float)
+            for at, own in columns.items()
+        }
+        for key in (each for each in self._wanted if isinstance(each, tuple)):
+            values[key] = np.array([as_text(cell) for cell in column(key[0])], object)
+            for line, cell in zip(rows, values[key], strict=True) if self._chosen.get(TIME) == [*key] else ():
+                if not is_date(cell):
+                    self._refuse(line, f'has "{cell}" as its time, which is no number, date or time of day.')
+        return values, np.array([*rows], np.uint32)
+
+    def _is_row(self, line: int, cells: Row, text: str) -> bool:
+        """Tell a row from a blank line, a comment, a repeated header, a summary or a message."""
+        header, after_blank = self._header, self._after_blank
+        self._after_blank = not any(map(as_text, cells)) and not text.strip(' \t,;|"')
+        if self._after_blank:
             return False
-        if is_comment(line) or not any(map(looks_numeric, cells)):
-            for names in readings(line, layout.delimiter):
-                if names != header.names and sorted(names) == sorted(header.names):
-                    self._refuse(line_number, "repeats the names in another order. Split the file there.")
-            first = self._positions[0] if self._positions else 0
-            return not is_comment(line) and len(cells) > first and all(number(c) is not None for c in cells)
-        starts_with_word = 0 in layout.numeric and not looks_numeric(cells[0]) and number(cells[0]) is None
-        if len(cells) == header.width and starts_with_word:
+        first = as_text(cells[0]) if cells else ""
+        if len(cells) == header.width and first[:1].isdigit() and not is_word(first) and not self._is_log:
+            return not self._is_summary(line, cells)
+        inside = [cells[at] for at in self._numeric if at < len(cells)]
+        numbers, words = sum(map(is_number, inside)), sum(map(is_word, inside))
+        fits = len(cells) >= (self._layout.cells or header.width) and not any(
+            map(as_text, cells[header.width :])
+        )
+        if text.strip() in self._layout.above or [as_text(cell) for cell in cells] in header.rows:
+            return self._skip(NAMES if not is_comment(text) else COMMENTS, line)
+        if is_comment(text) and not (numbers > words and 2 * len(cells) > header.width and self._is_label(text, cells)):
+            self._check_names(line, text, strict=False)
+            return self._skip(COMMENTS, line)
+        if self._is_log:
+            return (fits and not words) or self._skip(MESSAGES, line)
+        if not numbers and (
+            words or not (fits or any(map(as_text, inside))) or re.fullmatch(r"[\W_]+", text)
+        ):
+            self._check_names(line, text or "\t".join(map(as_text, cells)), strict=after_blank and fits)
+            return self._skip(MESSAGES, line)
+        if self._is_summary(line, cells):
+            return False
+        begins_with_word = 0 in self._numeric and is_word(cells[0])
+        if not fits and (begins_with_word or (0 in header.worded and 2 * words >= len(inside))):
+            return self._skip(MESSAGES, line)
+        if begins_with_word and (self._layout.delimiter == BLANKS or header.width < 3):
+            self._refuse(line, f'starts with "{first}", where the others have a number. Mend or remove it.')
+        if not fits and not self._may_be_short(cells):
             self._refuse(
-                line_number,
-                f'starts with "{cells[0].strip()}", where the others have a number. Mend or remove it.',
+                line, f"has {len(cells)} cells, but the table has {header.width} columns. Mend that."
             )
-        if len(cells) > header.width or (len(cells) < header.width and layout.delimiter == BLANKS):
-            if starts_with_word:
-                return False
-            self._refuse(
-                line_number,
-                f"has {len(cells)} cells, but the table has {header.width} columns. Mend or remove it.",
-            )
-        return not starts_with_word
+        return True
 
-    def _number(self, cells: Sequence[str], position: int, line_number: int) -> float:
-        if position in self._words:
-            return float(position < len(cells) and cells[position].strip() == self._words[position])
-        if position >= len(cells):
-            return math.nan
-        value = number(cells[position], self.layout.decimal)
-        if value is None:
-            seen = f'has "{cells[position].strip()}" in column "{self.layout.header.names[position]}"'
-            if looks_numeric(cells[position]):
+    def _may_be_short(self, cells: Row) -> bool:
+        """A row may end before its notes or its outputs. Otherwise a lost cell may have shifted the rest."""
+        lacking = set(range(len(cells), self._header.width))
+        if not lacking or self._layout.delimiter == BLANKS:
+            return bool(lacking) and lacking <= self._header.worded
+        return lacking <= {*self._header.worded, *self._wanted}
+
+    def _is_label(self, text: str, cells: Row) -> bool:
+        """Say whether a line begins with a label such as "#3", and is no row that was commented out."""
+        if 0 not in self._header.worded or not re.match(r'"?#\S', text):
+            return False
+        return text.startswith('"') or _shape(cells)[1:] not in self._shapes
+
+    def _is_summary(self, line: int, cells: Row) -> bool:
+        """Skip a row whose label stands among numbers. Note any other, for its numbers to decide."""
+        for at in (each for each in self._labels if each < len(cells)):
+            if isinstance(cell := cells[at], str) and summaries.LABEL.fullmatch(cell):
+                if at not in self._header.worded:
+                    return not self._skip(summaries.REASON, line)
+                self._builder.labels[line] = cell
+        if 0 in self._header.worded and not as_text(cells[0]):
+            self._builder.labels.setdefault(line, "")
+        return False
+
+    def _check_names(self, line: int, text: str, *, strict: bool) -> None:
+        """Refuse the names of another table, whose rows would pass for this one's."""
+        own = [name for name in self._header.names if not name.isdecimal()]
+        for names in readings(text, self._layout.delimiter):
+            names = [name for name in names if name]
+            shared = len({*names} & {*own})
+            if names != own and len(names) == len(own) > 1 and (strict or 2 * shared >= len(own)):
+                how = "repeats the names in another order" if shared == len(own) else "begins another table"
+                self._refuse(line, f"{how}. Split the file there.")
+
+    def _skip(self, reason: str, line: int) -> bool:
+        self._builder.skip(reason, line)
+        return False
+
+    def _number(self, cell: Cell, at: int, line: int) -> float:
+        value = number(cell, mark := self._decimals.mark or ".")
+        if isinstance(cell, str) and value and not math.isnan(value):
+            if self._percent.setdefault(at, "%" in cell) != ("%" in cell):
                 self._refuse(
-                    line_number,
-                    f'{seen}, but the decimal mark elsewhere is "{self.layout.decimal}". '
-                    "Use one mark, and none for thousands.",
+                    line, f"{self._seen(cell, at)}, where only some cells are percentages. Use one form."
                 )
-            if position not in self.layout.numeric:
-                self._refuse(line_number, f"{seen}, which holds words. Only a column of numbers can be used.")
-            self._refuse(line_number, f"{seen}, which is not a number. Mend it, or leave the cell blank.")
+        elif value is None:
+            if is_number(cell):
+                other = option("decimal", "," if mark == "." else ".")
+                cause = f'but the decimal mark elsewhere is "{mark}". Use one mark, or give {other}.'
+            elif at in self._header.worded:
+                cause = "which holds words. Only a column of numbers can be used."
+            else:
+                cause = "which is not a number. Mend it, or leave the cell blank."
+            self._refuse(line, f"{self._seen(cell, at)}, {cause}")
         return value
 
-    def _refuse(self, line_number: int, fault: str) -> NoReturn:
-        raise InputError(f"line {line_number} of {self.layout.header.source} {fault}")
+    def _seen(self, cell: Cell, at: int) -> str:
+        return f'has "{as_text(cell)[:60]}" in column "{self._header.names[at]}"'
+
+    def _refuse(self, line: int, fault: str) -> NoReturn:
+        raise InputError(f"{self._builder.unit} {line} of {self._header.source} {fault}")
+
+
+def _shape(cells: Sequence[Cell]) -> str:
+    return re.sub(r"\d+", "0", as_text(cells[0])) if cells else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,8 +35,10 @@ class MeanEstimate:
 
     def __str__(self) -> str:
         low, high = self.interval
+        ratio = abs(self.mean) / self.sem if self.sem else 0.0
+        form = f".{min(max(6, math.ceil(math.log10(ratio + 1)) + 2), 17)}g"
         return (
-            f"{self.mean:.6g} ± {self.sem:.2g} ({self.level:.0%}: {low:.6g} to {high:.6g}), "
+            f"{self.mean:{form}} ± {self.sem:.2g} ({self.level:.0%}: {low:{form}} to {high:{form}}), "
             f"from {self.start:g} on, n_eff {self.n_eff:.0f}, {self.status.replace('_', ' ')}"
         )
 

@@ -13,7 +13,7 @@ from fewruns.campaign.python.reference import summary
 from fewruns.campaign.python.signature import Signature
 from fewruns.campaign.python.usage import Usage, Used
 from fewruns.errors import InputError, RunError, did_you_mean
-from fewruns.tables.follower import read_text
+from fewruns.tables.decoding import read_text
 
 _TEMPLATE_SUFFIXES = (".j2", ".jinja", ".template", ".tmpl")
 _MOST_FILES = 20_000

@@ -18,9 +18,10 @@ from fewruns.campaign.python.samples import checked_trace
 from fewruns.campaign.python.watch import Watch
 from fewruns.campaign.record import OWN, RunFolder
 from fewruns.errors import InputError, RunError
-from fewruns.files import read_bytes
-from fewruns.tables.follower import Follower, decoded, encoding_of
-from fewruns.tables.reading import TIME, against_time, is_text, read_table
+from fewruns.tables.dialect import Dialect
+from fewruns.tables.follower import Follower
+from fewruns.tables.header import TIME, against_time
+from fewruns.tables.reading import head_of, is_text
 from fewruns.traces.timeline import Trace, continued
 
 # No half-written file makes a reader raise these for long.
@@ -44,10 +45,10 @@ class Harvest:
         encodings: dict[str, str],
     ) -> None:
         self._sources, self._folder, self._before, self._encodings = sources, folder, before, encodings
-        self._tables: dict[tuple[str, str], list[str]] = {}
+        self._tables: dict[tuple[str, str, Dialect], list[str]] = {}
         for name, source in sources.items():
             if source.time is not None:
-                self._tables.setdefault((source.file, str(source.time)), []).append(name)
+                self._tables.setdefault((source.file, str(source.time), source.dialect), []).append(name)
         self._followers = {key: self._follower(names) for key, names in self._tables.items()}
         self._bugs = 0
         self.missing: dict[str, str] = {}
@@ -56,7 +57,9 @@ class Harvest:
 
     def _follower(self, names: list[str], path: Path | None = None) -> Follower:
         first, columns = self._sources[names[0]], [str(self._sources[name].column) for name in names]
-        return Follower(path or self._folder.path / first.file, against_time(columns, str(first.time)))
+        return Follower(
+            path or self._folder.path / first.file, against_time(columns, str(first.time)), first.dialect
+        )
 
     def live(self) -> dict[str, Trace]:
         """Return the traces that have begun. A fault that cannot pass fails the run."""
@@ -95,7 +98,7 @@ class Harvest:
     def elsewhere(self, files: Iterable[str]) -> tuple[str, float] | None:
         """Return one of these files that reads as a trace's does, and how long that would make the trace."""
         for file in files:
-            for (own, _), names in self._tables.items():
+            for (own, *_), names in self._tables.items():
                 if Path(file).suffix == Path(own).suffix and file != own:
                     with contextlib.suppress(*_FAULTS):
                         columns = _so_far(self._follower(names, self._folder.path / file))
@@ -138,14 +141,8 @@ class Harvest:
             leftovers.logs.get(source.file, 0) if source.column is None else 0
         )  # a table needs its header
 
-        def text_of(path: str) -> str:
-            content = read_bytes(path)[earlier:]
-            if source.file not in self._encodings:
-                self._encodings[source.file] = encoding_of(content, path)
-            return decoded(content, self._encodings[source.file])
-
         try:
-            return source.read(self._folder.location, text_of)
+            return source.read(self._folder.location, earlier, self._encodings)
         except RunError as error:
             if earlier:
                 raise RunError(f"{error} What it printed before its last restart is stale.") from error
@@ -157,10 +154,7 @@ class Harvest:
 
     def _finished(self, names: list[str], follower: Follower, killed: bool) -> dict[str, Trace]:
         try:
-            if is_text(follower.path):
-                follower.update(final=True)
-                return self._from_table(names, follower.text.finish(may_be_cut=True, is_cut=killed).columns)
-            return self._from_table(names, read_table(follower.path, follower.choose).columns)
+            return self._from_table(names, follower.finish(killed=killed).columns)
         except _FAULTS as error:
             if len(names) == 1:
                 self._lacks(names[0], error)
@@ -171,7 +165,7 @@ class Harvest:
     def cut_unended_lines(self) -> None:
         """Take the line that a kill left unended out of each trace's file, or a restart would write on it."""
         for follower in self._followers.values():
-            if is_text(follower.path) and follower.path.is_file():
+            if follower.path.is_file() and is_text(head_of(follower.path)):
                 _cut_unended_line(follower.path)
 
     def _from_table(self, names: list[str], columns: Mapping[str, Any]) -> dict[str, Trace]:
@@ -210,13 +204,8 @@ def _so_far(follower: Follower) -> Mapping[str, Any]:
     """Return the columns of a file that is being written, or none."""
     if not follower.path.is_file():
         return {}
-    if is_text(follower.path):
-        follower.update()
-        return follower.text.so_far().columns
-    try:
-        return read_table(follower.path, follower.choose).columns
-    except InputError:  # a binary file is seldom whole while it is written
-        return {}
+    follower.update()
+    return follower.so_far().columns
 
 
 def _as_series(name: str, result: Any) -> tuple[Any, Any] | None:

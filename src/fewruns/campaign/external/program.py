@@ -24,6 +24,7 @@ from fewruns.campaign.model import Job, Outcome
 from fewruns.campaign.record import Record, RunFolder
 from fewruns.errors import InputError, check_choice, did_you_mean, listing
 from fewruns.inputs.joint import Inputs
+from fewruns.tables.table import Account
 from fewruns.traces.timeline import Trace
 
 Paths = Sequence[str | os.PathLike[str]]
@@ -202,6 +203,9 @@ class Program:
 
     def read_traces(self, folder: RunFolder, record: Record) -> dict[str, Trace]:
         return self._settings.reading.traces(folder, record)
+
+    def accounts(self, folder: RunFolder) -> dict[str, Account]:
+        return self._settings.reading.accounts(folder)
 
     def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:
         settings = self._settings

@@ -15,7 +15,11 @@ from fewruns.campaign.external.sources import Source
 from fewruns.campaign.python.usage import Usage
 from fewruns.campaign.record import Record, RunFolder, estimate_from
 from fewruns.campaign.supervisor import estimated
+from fewruns.errors import InputError
 from fewruns.files import Damaged, plain
+from fewruns.tables.follower import begun
+from fewruns.tables.reading import read_table
+from fewruns.tables.table import Account
 from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.stop import StopRule
 from fewruns.traces.timeline import Trace, continued, overlap_agrees
@@ -26,7 +30,12 @@ class Reading:
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self.sources = sources
-        self.digests = {name: _digest_of(name, source) for name, source in sources.items()}
+        # In format version 1, a number always counted the columns, even where a probe had it for a name.
+        numbered = {name for name, source in sources.items() if str(source.column).isdecimal()}
+        self.digests = {
+            name: _digest_of(name, own, renumbered=name in numbered) for name, own in sources.items()
+        }
+        self._counted = {name: _digest_of(name, sources[name]) for name in numbered}
         # A reader may pick by the output's name.
         self._keys = {name: each + name * bool(sources[name].reader) for name, each in self.digests.items()}
         self._encodings: dict[str, str] = {}
@@ -35,6 +44,17 @@ class Reading:
         """Return a harvest of all outputs, or of these."""
         sources = self.sources if names is None else {name: self.sources[name] for name in names}
         return Harvest(sources, folder, before, self._encodings)
+
+    def accounts(self, folder: RunFolder) -> dict[str, Account]:
+        """Return how the outputs that come from tables are read in one run's folder."""
+        found = {}
+        for name, source in self.sources.items():
+            with contextlib.suppress(InputError):
+                if source.column is not None:
+                    path, is_trace = folder.path / source.file, source.time is not None
+                    table = read_table(path, source.choice, source.dialect, may_be_cut=is_trace)
+                    found[name] = (begun(table, final=True) if is_trace else table).account
+        return found
 
     def _stored_names(self, record: Record) -> dict[str, str]:
         """Return, for each present output that a record holds, its name there."""
@@ -80,6 +100,13 @@ class Reading:
                 outputs[name] = kept[self._keys[name]] = values[name]
             for name in means:
                 estimates[name], kept[self._keys[name]] = means[name], plain(vars(means[name]))
+        for name in [name for name in missing if record.read_by.get(name, "") == self._counted.get(name)]:
+            if name in record.estimates:  # it cannot be read again, so it stands
+                estimates[name] = record.estimates[name]
+                del missing[name]
+            elif name in record.outputs:
+                outputs[name] = record.outputs[name]
+                del missing[name]
         if record.stalled and any(name in record.estimates and name not in stored for name in estimates):
             record = record.but(resumable=True, reason="")  # the way to its restart's file has been mended
         return record.but(outputs=outputs, estimates=estimates, missing=missing, read_by=self.digests)
@@ -202,8 +229,10 @@ def kept_traces(folder: RunFolder, needed: Mapping[str, Any] | None = None) -> d
     return {}
 
 
-def _digest_of(name: str, source: Source) -> str:
+def _digest_of(name: str, source: Source, *, renumbered: bool = False) -> str:
     if source.reader is None:
-        return reader_digest({name: digest(source.settings)})
+        return reader_digest(
+            {name: digest(source.settings | {"names first": True} if renumbered else source.settings)}
+        )
     usage = Usage(source.reader)
     return reader_digest(usage.code.identity(name) | usage.digests(named=True))

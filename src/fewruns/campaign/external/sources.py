@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path, PurePath
+from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
+from fewruns.campaign.external.keys import last_match, look_up, numbers
 from fewruns.campaign.outputs import Output
 from fewruns.campaign.record import STDOUT
-from fewruns.errors import InputError, RunError, check_choice, did_you_mean, listing
-from fewruns.tables.cells import number
-from fewruns.tables.follower import read_text, table_in
-from fewruns.tables.header import Choice, Header
-from fewruns.tables.reading import is_text, named, read_table
+from fewruns.errors import InputError, RunError, check_choice, listing
+from fewruns.files import read_bytes
+from fewruns.tables.decoding import WINDOW, decoded, encoding_of, from_the_end
+from fewruns.tables.dialect import Dialect
+from fewruns.tables.header import Choice, Header, against_time, named
+from fewruns.tables.reading import is_text, read_table
 from fewruns.tables.table import Table
+from fewruns.tables.text import TextTable
 
 _WAYS = ("column", "key", "pattern", "reader", "formula")
-_FORTRAN_IN_JSON = re.compile(r'("(?:\\.|[^"\\])*")|([-+]?[\d.][\w.+-]*)')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class Source:
     the number in one `row` (-1 is the last). A `key` picks from JSON, or from lines like `key = 1.5`, and
     a `pattern` is a regular expression with one group; for both, the last match counts. With none of
     these, the file holds only the value. `sem` and `gradient` name further keys or columns.
+    `decimal`, `delimiter` and `dates` settle what the file leaves open, as for `fit`.
 
     Or a `reader` takes the run's folder and returns a number, a vector, an `Output`, or a trace as
     `{"time": …, "values": …}`. It is called while the program runs too.
@@ -50,6 +52,9 @@ class Source:
     gradient: str | Mapping[str, str] | None = None
     reader: Callable[..., Any] | None = None
     formula: str | None = None
+    decimal: str | None = None
+    delimiter: str | None = None
+    dates: str | None = None
 
     def __post_init__(self) -> None:
         path = PurePath(STDOUT if self.file in ("stdout", "-") else self.file)
@@ -68,6 +73,8 @@ class Source:
             raise InputError("time or row, but not both, goes with a column.")
         if (self.sem or self.gradient) and (self.time is not None or ways not in (["column"], ["key"])):
             raise InputError("sem and gradient go with a key, or with a column that is not a trace.")
+        if self.dialect != Dialect() and (self.reader or self.formula):
+            raise InputError("decimal, delimiter and dates go with a file, not with a reader or a formula.")
         try:
             if self.pattern is not None and re.compile(self.pattern).groups != 1:
                 raise re.error("it needs exactly one group in brackets")
@@ -79,23 +86,30 @@ class Source:
         """The keys that are set."""
         return {key: value for key, value in vars(self).items() if value is not None}
 
-    def read(self, folder: str | Path, text_of: Callable[[str], str] | None = None) -> Output:
-        """Read a number or a vector. `text_of` takes the place of reading a whole text file."""
-        path = f"{folder}/{self.file}"
-        text_of = text_of or (lambda path: read_text(Path(path)))
+    @property
+    def dialect(self) -> Dialect:
+        """What the user has said of the file's form."""
+        return Dialect(decimal=self.decimal, delimiter=self.delimiter, dates=self.dates)
+
+    @property
+    def choice(self) -> Choice:
+        """The columns of an output that has a `column`."""
+        column = [str(self.column)]
+        return named(column) if self.time is None else against_time(column, str(self.time))
+
+    def read(self, folder: str, start: int = 0, encodings: dict[str, str] | None = None) -> Output:
+        """Read a number or a vector. A key or a pattern is looked for from byte `start` on.
+
+        `encodings` holds, and gains, that of each file, which a program writes alike in all runs.
+        """
+        file = _File(f"{folder}/{self.file}", self, start, {} if encodings is None else encodings)
         if self.pattern is not None:
-            matches = re.findall(self.pattern, text_of(path), re.MULTILINE)
-            if not matches:
-                raise RunError(f"nothing in {path} matches the pattern {self.pattern}")
-            return Output(_numbers(matches[-1], path))
-        text = text_of(path) if _is_text(self.file) else None
+            return Output(last_match(file.stretches(), self.pattern, file.path, self.decimal))
         if self.column is None and self.key is None:
-            return Output(_whole(path, text))
-        get = (
-            _keys(path, text)
-            if self.key is not None and text is not None
-            else partial(self._column, path, text)
-        )
+            return Output(file.only_value())
+        get = partial(self._column, file)
+        if self.key is not None and file.is_text:
+            get = partial(look_up, file.stretches, path=file.path, decimal=self.decimal)
         gradient = self.gradient and (
             {name: get(key) for name, key in self.gradient.items()}
             if isinstance(self.gradient, Mapping)
@@ -103,11 +117,48 @@ class Source:
         )
         return Output(get(str(self.key or self.column)), sem=self.sem and get(self.sem), gradient=gradient)  # type: ignore[arg-type]
 
-    def _column(self, path: str, text: str | None, name: str) -> Any:
-        values = _table(path, text, named([name])).columns[name]
+    def _column(self, file: _File, name: str) -> Any:
+        values = file.table(named([name])).columns[name]
         if self.row is not None and not -len(values) <= self.row < len(values):
-            raise RunError(f"{path} has {len(values)} rows, so none is row {self.row}.")
+            raise RunError(f"{file.path} has {len(values)} rows, so none is row {self.row}.")
         return np.squeeze(values) if self.row is None else values[self.row]
+
+
+class _File:
+    """An output's file. A small one is read once, and a large one never as a whole."""
+
+    def __init__(self, path: str, source: Source, start: int, encodings: dict[str, str]) -> None:
+        self.path, self._source, self._start, self._text = path, source, start, None
+        content = read_bytes(path, most=WINDOW)
+        self.is_text = is_text(content)
+        if self.is_text and len(content) < WINDOW:
+            if source.file not in encodings:
+                encodings[source.file] = encoding_of(content, path)
+            self._text = decoded(content[start:], encodings[source.file])
+
+    def stretches(self) -> Iterable[str]:
+        return from_the_end(self.path, self._start) if self._text is None else [self._text]
+
+    def table(self, choose: Choice) -> Table:
+        if self._text is None:
+            return read_table(self.path, choose, self._source.dialect)
+        (table := TextTable(self.path, choose, self._source.dialect)).feed(self._text)
+        return table.finish(may_be_cut=False)
+
+    def only_value(self) -> Any:
+        if self._text is not None and "\n" not in self._text.strip():
+            if not self._text.strip():
+                raise RunError(f"{self.path} is empty.")
+            return numbers(self._text, self.path, self._source.decimal)
+
+        def only(header: Header) -> dict[str, list[int]]:
+            if header.width > 1:
+                raise InputError(
+                    f"{self.path} has the columns {listing(header.names)}. Give this output a column."
+                )
+            return {"": [0]}
+
+        return np.squeeze(self.table(only).columns[""])
 
 
 def source_of(name: str, given: Source | Mapping[str, Any]) -> Source:
@@ -122,99 +173,3 @@ def source_of(name: str, given: Source | Mapping[str, Any]) -> Source:
         return Source(**given)
     except InputError as error:
         raise InputError(f"outputs.{name}: {error}") from error
-
-
-@cache
-def _is_text(file: str) -> bool:
-    return is_text(PurePath(file))
-
-
-def _numbers(text: str, path: str) -> Any:
-    values = [
-        number(cell) for cell in re.split(r"[\s;]+|,\s+|,(?=.*\.)", text.strip().strip("[](),").strip())
-    ]
-    if None in values:
-        raise RunError(f'{path} has "{text.strip()[:60]}" where a number is expected.')
-    return values[0] if len(values) == 1 else values
-
-
-def _table(path: str, text: str | None, choose: Choice) -> Table:
-    return read_table(path, choose) if text is None else table_in(text, path, choose)
-
-
-def _whole(path: str, text: str | None) -> Any:
-    if text is not None and "\n" not in text.strip():
-        if not text.strip():
-            raise RunError(f"{path} is empty.")
-        return _numbers(text, path)
-
-    def only(header: Header) -> dict[str, list[int]]:
-        if header.width > 1:
-            raise InputError(f"{path} has the columns {listing(header.names)}. Give this output a column.")
-        return {"": [0]}
-
-    return np.squeeze(_table(path, text, only).columns[""])
-
-
-def _keys(path: str, text: str) -> Callable[[str], Any]:
-    """Return a look-up in a JSON file, in the last JSON line of a log, or in lines like `key = 1.5`."""
-    text, fault = text.strip(), None
-    is_json = text.startswith("{") or path.endswith(".json")
-    for candidate in _objects(text, is_json):
-        try:
-            content = json.loads(candidate)
-        except ValueError as error:
-            fault = error
-        else:
-            return lambda key: _descend(content, key, path)
-    if is_json:
-        raise RunError(f"{path} is not whole JSON ({fault}).")
-    return lambda key: _assignment(text, key, path)
-
-
-def _objects(text: str, is_json: bool) -> Iterator[str]:
-    """Yield what may be JSON: the text, and its last line in braces, also with Fortran's numbers mended."""
-    if is_json:
-        yield text
-        yield _FORTRAN_IN_JSON.sub(_as_json, text)
-    for line in re.findall(r"(?m)^\{.*\}[ \t]*$", text)[-1:] if "{" in text else ():
-        yield _FORTRAN_IN_JSON.sub(_as_json, line)
-
-
-def _as_json(match: re.Match[str]) -> str:
-    value = None if match[1] else number(match[2])
-    return match[0] if value is None else json.dumps(value)
-
-
-def _descend(content: Any, key: str, path: str) -> Any:
-    for part in [key] if isinstance(content, dict) and key in content else key.split("."):
-        if (
-            isinstance(content, list)
-            and re.fullmatch(r"-?\d+", part)
-            and -len(content) <= int(part) < len(content)
-        ):
-            content = content[int(part)]
-        elif isinstance(content, dict) and part in content:
-            content = content[part]
-        else:
-            known = list(content) if isinstance(content, dict) else []
-            raise RunError(
-                f'{path} has no key "{key}". Its keys there are '
-                f"{listing(known) or 'none'}.{did_you_mean(part, known)}"
-            )
-    return _numbers(content, path) if isinstance(content, str) else content
-
-
-def _assignment(text: str, key: str, path: str) -> Any:
-    name = re.escape(key)  # it comes first, so that the search can skip to it
-    matches = re.findall(rf"{name}(?<![\w.]{name})[ \t]*[=:][ \t]*(.*)", text) or re.findall(
-        rf"(?m)^[ \t]*{name}[ \t]+(.*)", text
-    )
-    if not matches:
-        known = list(dict.fromkeys(re.findall(r"(\w+)[ \t]*[=:]", text[-10_000:])))
-        raise RunError(f'{path} has no line like "{key} = 1.5".{did_you_mean(key, known)}')
-    cells = matches[-1].split()
-    count = next(
-        (index for index, cell in enumerate(cells) if number(cell.strip("[](),;")) is None), len(cells)
-    )
-    return _numbers(" ".join(cells[:count]).rstrip(";") or matches[-1] or "nothing", path)

@@ -13,7 +13,7 @@ import jinja2.meta
 import jinja2.sandbox
 
 from fewruns.errors import InputError, did_you_mean, listing
-from fewruns.tables.follower import read_text
+from fewruns.tables.decoding import read_text
 
 # Jinja's comment marks are moved, since ${#array} is common in scripts.
 _JINJA = jinja2.sandbox.ImmutableSandboxedEnvironment(

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fewruns.errors import InputError, import_extra
-from fewruns.tables.follower import read_text
+from fewruns.tables.decoding import read_text
 from fewruns.tokamak.equilibrium.solver import Equilibrium, solve_equilibrium
 
 

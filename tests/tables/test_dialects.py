@@ -1,0 +1,142 @@
+"""Tables of runs in every dialect, with labels, notes and gaps: each reads back equal, or is refused."""
+
+import csv
+import gzip
+import io
+import random
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import xlwt
+
+import fewruns as fr
+from fewruns.tables.header import named
+from fewruns.tables.reading import read_table
+
+NOTES = [
+    "",
+    "",
+    "ok",
+    "job 4821 on 2024 03 10",
+    "mesh 128, 256",
+    "a; b",
+    "7",
+    "max",
+    "#2",
+    'the "best"',
+    "1\n2",
+]
+LABELS = ["r{}", "run {}", "#{}", "{}", "case_{}.b", "{}a"]
+FORMS = ["{:.6g}", "{:.2f}", "{:.3f}", "{:.4e}", "{:,.0f}", "{:,.2f}", "{:.1%}", "{:.0f}"]
+
+
+def drawn(rng):
+    """Return rows of cells, whose numbers are pairs of a value and its text, and the values by name."""
+    count, names = rng.choice([4, 9, 30, 90]), ["Te", "kappa", "Qi"]
+    columns, truth, forms = {}, {}, {}
+    for name in names:
+        form, size = rng.choice(FORMS), rng.choice([1, 10, 1000, 1e5])
+        forms[name] = form
+        texts = [form.format(size * rng.uniform(0.7, 1.4)) for _ in range(count)]
+        if form == "{:,.0f}":  # without a smaller number, 1.013 is a column of decimals to any reader
+            texts[1] = "850"
+        values = [float(text.replace(",", "").rstrip("%")) / (100 if "%" in text else 1) for text in texts]
+        columns[name], truth[name] = list(zip(values, texts, strict=True)), values
+    for row in rng.sample(range(2, count), rng.choice([0, 0, 1, 2])):
+        columns["Qi"][row], truth["Qi"][row] = rng.choice(["", "NaN", "n/a", "-", "#DIV/0!"]), np.nan
+    if rng.random() < 0.5:
+        label = rng.choice(LABELS)
+        columns = {"case": [label.format(row + 1) for row in range(count)]} | columns
+    if rng.random() < 0.5:
+        columns["note"] = [rng.choice(NOTES) for _ in range(count)]
+    unit = rng.choice(["", " [eV]", " (kW/m²)"])
+    rows = [
+        [name + unit * (name in names) for name in columns],
+        *map(list, zip(*columns.values(), strict=True)),
+    ]
+    if rng.random() < 0.3:
+        sums = {name: (total := np.nansum(truth[name]), forms[name].format(total)) for name in names}
+        rows += [[]] * rng.randrange(2) + [[sums.get(name, "Total" * (name == "case")) for name in columns]]
+    if rng.random() < 0.2:
+        rows.insert(rng.randrange(2, count), [])
+    return rng.choice([[], [["Scan 12 of 2026"], []], [["Heat flux"]]]) + rows, truth
+
+
+def as_text(rows, rng):
+    delimiter, decimal = rng.choice([",.", ";,", ";.", "\t.", "\t,", "|.", " .", " ,", ",,"])
+    marks, text = str.maketrans(".,", ",.") if decimal == "," else {}, io.StringIO()
+    quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    gap = "-" if delimiter == " " else ""
+    csv.writer(
+        text, delimiter=delimiter, quoting=quoting, lineterminator=rng.choice(["\n", "\r\n"])
+    ).writerows(
+        [
+            cell[1].translate(marks) if isinstance(cell, tuple) else cell.replace("\n", gap or "\n") or gap
+            for cell in row
+        ]
+        for row in rows
+    )
+    content = text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"]))
+    return gzip.compress(content) if rng.random() < 0.1 else content
+
+
+def as_workbook(rows, kind):
+    cells = [[cell[0] if isinstance(cell, tuple) else cell or None for cell in row] for row in rows]
+    file = io.BytesIO()
+    if kind == "xls":
+        sheet = (book := xlwt.Workbook()).add_sheet("runs")
+        for at, row in enumerate(cells):
+            for column, cell in enumerate(row):
+                sheet.write(at, column, cell)
+        book.save(file)
+    else:
+        pd.DataFrame(cells).to_excel(file, header=False, index=False, engine=kind)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("kind", "count"), [("text", 1500), ("openpyxl", 60), ("xls", 60), ("odf", 15)])
+def test_no_table_reads_differently(tmp_path, kind, count):
+    path, refused = tmp_path / "runs", []
+    for seed in range(count):
+        rows, truth = drawn(rng := random.Random(seed))
+        path.write_bytes(as_text(rows, rng) if kind == "text" else as_workbook(rows, kind))
+        try:
+            found = read_table(path, named(truth)).columns
+        except fr.InputError as error:
+            refused.append(f"{seed}: {error}")
+            continue
+        for name, values in truth.items():
+            assert found[name].tolist() == pytest.approx(values, rel=1e-14, nan_ok=True), (seed, name)
+    assert len(refused) <= (0.03 * count if kind == "text" else 0), refused[:20]
+
+
+def test_a_run_that_is_called_mean_is_no_summary_but_a_row_of_means_is(tmp_path):
+    x = np.random.default_rng(0).uniform(1, 2, 12)
+    frame = pd.DataFrame({"case": ["mean", *"abcdefghij", "max"], "x": x, "y": x**2})
+    frame.loc[12] = "Mean", x.mean(), np.mean(x**2)
+    frame.to_parquet(tmp_path / "runs.parquet")
+    frame.to_csv(tmp_path / "runs.csv")
+    for table in (frame, tmp_path / "runs.parquet", tmp_path / "runs.csv"):
+        result = fr.fit(table, "x", "y")
+        assert result.runs.x[:, 0].tolist() == x.tolist()
+        assert "of totals or averages" in result.notes[0]
+        assert result.setup.readings["y"]["rows"] == 12
+
+
+def test_formulas_that_were_never_computed_are_named(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["a", "y"], *([at, f"=A{at + 2}*2"] for at in range(5))]:
+        book.active.append(row)
+    book.save(tmp_path / "runs.xlsx")
+    with pytest.raises(fr.InputError, match="as in cell B2, have no stored values"):
+        fr.fit(tmp_path / "runs.xlsx", "a", "y")
+
+
+def test_a_stray_cell_far_away_is_refused_before_it_fills_the_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "runs.xlsx")
+    with pytest.raises(fr.InputError, match="XFD1048576"):
+        fr.fit(tmp_path / "runs.xlsx", "a", "y")
