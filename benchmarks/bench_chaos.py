@@ -99,7 +99,7 @@ def contest(noise, case):
     fr.fit_pce(new[:20, :2], truth[:20]).predict(new[:9, :2])
     # Matching pursuit on 100 inputs needs over 23 GB.
     solvers = ("lars",) if noise or len(inputs) > 50 else ("lars", "omp")
-    for seed in range(5 if case[1] < 400 and not noise else 3):
+    for seed in range(5 if case[1] < 400 else 3):
         x, y, deviation = design(case, seed, noise)
         fits = [
             partial(fr.fit_pce, x, y, inputs=inputs, sem=deviation or None),

@@ -222,7 +222,12 @@ def irregular():
     values = np.random.default_rng(0).normal(size=10**6).tolist()
     layouts = {
         "a comment in 1,000 lines": ("time,Qi,Qe", "{t},{v:.6g},1.5", "# restart", {"comment": "#"}),
-        "the same, in padded columns": ("time Qi Qe", "{t:9} {v:14.6e} 1.5", "# restart", {"comment": "#", "sep": r"\s+"}),
+        "the same, in padded columns": (
+            "time Qi Qe",
+            "{t:9} {v:14.6e} 1.5",
+            "# restart",
+            {"comment": "#", "sep": r"\s+"},
+        ),
         "a gap in 1,000 lines": ("time,Qi,Qe", "{t},{v:.6g},1.5", "{t},{v},", {}),
         "repeated names": ("time,Qi,Qe", "{t},{v:.6g},1.5", "time,Qi,Qe", {}),
         "labels and notes": ("run,time,Qi,note", "r{t},{t},{v:.6g},ok", 'r{t},{t},{v},"slow, but fine"', {}),
@@ -233,7 +238,10 @@ def irregular():
         for name, (names, usual, odd, options) in layouts.items():
             lines = ((usual if (t + 1) % 1000 else odd).format(t=t, v=v) for t, v in enumerate(values))
             path.write_text("\n".join([names, *lines, ""]))
-            calls = [partial(read_table, path, against_time(["Qi"], None)), partial(pd.read_csv, path, **options)]
+            calls = [
+                partial(read_table, path, against_time(["Qi"], None)),
+                partial(pd.read_csv, path, **options),
+            ]
             us, them = harness.side_by_side(calls, 3)
             row(name, us, them, us / them)
         with path.open("w") as log:

@@ -200,3 +200,15 @@ def test_a_copy_of_the_folder_reads_the_same(case, tmp_path_factory):
     shutil.copytree(case.folder / "results", other.folder / "results", copy_function=shutil.copy)
     one, two = (each.run(rtol=0.01, Q=Q, z=Z).runs.to_frame() for each in (case, other))
     assert one.equals(two)
+
+
+def test_an_option_that_settles_a_file_reads_the_runs_again(project):
+    body = 'open("out.csv", "w").write(f"k;y\\n1;{1000 * (a + 2 * b):,.0f}\\n")'
+    project.program(body, outputs='y = { file = "out.csv", column = "y" }', runs=4, workers=1)
+    with pytest.raises(fr.RunError, match="separator of thousands"):
+        project.run()
+    project.edit("study.toml", 'column = "y"', 'column = "y", decimal = "."')
+    result = project.run()
+    assert result.runs.y("y") == pytest.approx(result.runs.x @ [1000, 2000], abs=0.5)
+    assert set(project.counts("start").values()) == {1}
+    assert "y, in run 0001: Read as text parted by semicolons" in " ".join(result.notes)

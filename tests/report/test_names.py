@@ -120,8 +120,8 @@ def test_the_files_that_we_write_are_read_back_to_the_same_names(result, tmp_pat
         assert np.array_equal(runs.usable.y("-v"), result.runs.usable.y("-v"))
         assert np.array_equal(runs.usable.sem("-v"), result.runs.usable.sem("-v"))
     saved = result.folder / "surrogates/img_x.npz"
-    predicted = predict_table(saved, table, 0.95)
+    predicted = predict_table(saved, table, 0.95)[0]
     (tmp_path / "predicted.csv").write_text(as_csv(predicted.columns()))
-    assert predict_table(saved, tmp_path / "predicted.csv", 0.95).mean == pytest.approx(
+    assert predict_table(saved, tmp_path / "predicted.csv", 0.95)[0].mean == pytest.approx(
         result.runs.x @ [4, 3, 2, 1], abs=1e-3
     )

@@ -157,7 +157,7 @@ for more in ([], ["--report"]):
     print(os.path.exists("out/report.html"), "matplotlib" in sys.modules, file=sys.stderr)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stderr.split() == ["False", "False", "True", "False"]
+    assert done.stderr.splitlines()[1::2] == ["False False", "True False"]
     assert "The mean of y is 5 kg" in (tmp_path / "out/report.html").read_text()
 
 

@@ -1,5 +1,6 @@
 """Tables of runs in every dialect, with labels, notes and gaps: each reads back equal, or is refused."""
 
+import contextlib
 import csv
 import gzip
 import io
@@ -32,9 +33,9 @@ LABELS = ["r{}", "run {}", "#{}", "{}", "case_{}.b", "{}a"]
 FORMS = ["{:.6g}", "{:.2f}", "{:.3f}", "{:.4e}", "{:,.0f}", "{:,.2f}", "{:.1%}", "{:.0f}"]
 
 
-def drawn(rng):
+def drawn(rng, count=None):
     """Return rows of cells, whose numbers are pairs of a value and its text, and the values by name."""
-    count, names = rng.choice([4, 9, 30, 90]), ["Te", "kappa", "Qi"]
+    count, names = count or rng.choice([4, 9, 30, 90]), ["Te", "kappa", "Qi"]
     columns, truth, forms = {}, {}, {}
     for name in names:
         form, size = rng.choice(FORMS), rng.choice([1, 10, 1000, 1e5])
@@ -110,6 +111,18 @@ def test_no_table_reads_differently(tmp_path, kind, count):
         for name, values in truth.items():
             assert found[name].tolist() == pytest.approx(values, rel=1e-14, nan_ok=True), (seed, name)
     assert len(refused) <= (0.03 * count if kind == "text" else 0), refused[:20]
+
+
+def test_no_large_table_reads_differently(tmp_path):
+    path, read = tmp_path / "runs", 0
+    for seed in range(120):
+        rows, truth = drawn(rng := random.Random(seed), 1500)
+        path.write_bytes(as_text(rows, rng))
+        with contextlib.suppress(fr.InputError):
+            found, read = read_table(path, named(truth)).columns, read + 1
+            for name, values in truth.items():
+                assert np.allclose(found[name], values, 1e-14, 0, equal_nan=True), (seed, name)
+    assert read > 110
 
 
 def test_a_run_that_is_called_mean_is_no_summary_but_a_row_of_means_is(tmp_path):

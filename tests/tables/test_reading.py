@@ -207,6 +207,22 @@ def test_a_large_file_gives_the_same_as_a_small_one_and_names_its_lines(tmp_path
         read(tmp_path, "\n".join(["t,Q", *rows]))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("odd", ["7,1.5", "# restart", "", "7,1.5,9", "7"])
+def test_a_file_that_pandas_may_read_at_once_loses_no_line(tmp_path, odd, end):
+    rows = ["A title", "", "t,Q", *(f"{index},{index}.25" for index in range(350_000))]
+    rows.insert(300_000, odd)
+    (tmp_path / "big").write_bytes(end.join([*rows, ""]).encode())
+    if odd == "7,1.5,9":
+        with pytest.raises(fr.InputError, match=r"line 300001 .* 3 cells"):
+            read_table(tmp_path / "big", named(["Q"]))
+        return
+    table = read_table(tmp_path / "big", named(["t", "Q"]))
+    is_usual = table.line_numbers != 300_001
+    assert np.array_equal(table.columns["Q"][is_usual], np.arange(350_000) + 0.25)
+    assert (table.line_numbers[-1], sum(~is_usual)) == (len(rows), odd.startswith("7"))
+
+
 def test_a_last_line_is_kept_unless_it_was_plainly_cut(tmp_path):
     rows = "t,Q,z\n" + "".join(f"{index},{index}.25,1.00e+02\n" for index in range(20))
     assert len(read(tmp_path, rows + "20,20.25,1.00e+02", may_be_cut=True)) == 21

@@ -168,6 +168,5 @@ def import_runs(
         )
     if as_json:
         return print_json({"imported": len(runs), "set_aside": set_aside, "reading": account.to_dict()})
-    return print(
-        f"Imported {len(runs)} new runs.", *set_aside_words(set_aside), f"\n{printable(str(account))}"
-    )
+    print(f"Imported {len(runs)} new runs.", *set_aside_words(set_aside))
+    return print(printable(str(account)), file=sys.stderr)

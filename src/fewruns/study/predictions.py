@@ -14,7 +14,7 @@ from fewruns.errors import InputError
 from fewruns.surrogates.loading import load
 from fewruns.tables.decimals import Decimals
 from fewruns.tables.decoding import read_text
-from fewruns.tables.dialect import BLANKS, Dialect, split
+from fewruns.tables.dialect import AS_FOUND, BLANKS, Dialect, split
 from fewruns.tables.header import named
 from fewruns.tables.layout import find_layout
 from fewruns.tables.reading import head_of, is_text, read_table
@@ -45,7 +45,9 @@ class Predictions:
         return columns
 
 
-def predict_table(saved: Path, path: Path, level: float, dialect: Dialect) -> tuple[Predictions, Account]:
+def predict_table(
+    saved: Path, path: Path, level: float, dialect: Dialect = AS_FOUND
+) -> tuple[Predictions, Account]:
     """Predict at each row of a table, whose columns are matched by name. Also say how it was read."""
     surrogate = load(saved)
     table = read_table(path, named(surrogate.inputs.varying_names), dialect)

@@ -77,7 +77,9 @@ def _best(lines: Sequence[str], source: str, given: str | None) -> Layout | None
             if rows and (layout := _of_lines(lines, rows, mark, source)):
                 width, last = layout.header.width, rows[-1]
                 is_named = (
-                    bool(layout.header.rows) and not all(_is_packed(row, mark) for row in rows) and 2 * len(rows) >= len(sample)
+                    bool(layout.header.rows)
+                    and not all(_is_packed(row, mark) for row in rows)
+                    and 2 * len(rows) >= len(sample)
                 )
                 numeric = sum(map(is_number, last)) / max(sum(bool(cell.strip()) for cell in last), 1)
                 found.append(((is_named and mark != BLANKS and width > 1, is_named, numeric), layout))
@@ -104,7 +106,9 @@ def _is_packed(cells: Sequence[str], delimiter: str) -> bool:
     parted = [words for cell in cells if len(words := cell.split()) > 1]
     if delimiter == "\t":
         return any(all(map(is_number, words)) for words in parted)
-    return delimiter == "," and 2 * sum(is_number(words[0]) or is_number(words[-1]) for words in parted) > len(cells)
+    return delimiter == "," and 2 * sum(
+        is_number(words[0]) or is_number(words[-1]) for words in parted
+    ) > len(cells)
 
 
 def _of_lines(lines: Sequence[str], rows: Sequence[Row], delimiter: str, source: str) -> Layout | None:

@@ -6,7 +6,6 @@ import importlib
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,8 @@ from fewruns.tables.table import Table
 from fewruns.tables.text import TextTable
 from fewruns.tables.variables import KINDS, read_variables
 
-PIECE = 1 << 23  # bytes read at once, which bounds the memory used
+PIECE = 1 << 20  # bytes read at once; more would not stay in the cache
+_FIRST_LOOK = 80_000  # bytes, enough to settle most layouts
 _SIGNATURES = {
     b"\x89HDF\r\n": "HDF5",
     b"CDF\x01": "netCDF",
@@ -80,8 +80,8 @@ def read_table(
                 else read_workbook(file, choose, dialect, sheet)
             )
         with _opened(file, kind) as stream:
-            return table_in(
-                iter(lambda: stream.read(PIECE), b""), str(file), choose, dialect, may_be_cut=may_be_cut
+            return _text_table(stream, file, TextTable(str(file), choose, dialect), kind == "text").finish(
+                may_be_cut=may_be_cut
             )
     except InputError:
         raise
@@ -130,14 +130,14 @@ def _opened(file: Path, kind: str) -> Any:
     return file.open("rb") if kind == "text" else importlib.import_module(kind).open(file)
 
 
-def table_in(
-    pieces: Iterable[bytes], source: str, choose: Choice, dialect: Dialect, *, may_be_cut: bool = False
-) -> Table:
-    """Read a table from all the bytes of a text file."""
-    table, decoding = TextTable(source, choose, dialect), None
-    for piece in pieces:
-        decoding = decoding or decoder(encoding_of(piece, source))
+def _text_table(stream: Any, file: Path, table: TextTable, is_unpacked: bool) -> TextTable:
+    """Feed a table all that a stream holds."""
+    encoding = encoding_of(first := stream.read(_FIRST_LOOK), file)
+    decoding = decoder(encoding)
+    table.feed(decoding.decode(first).replace("\ufeff", ""))
+    if is_unpacked and encoding == "utf_8" and b"\n" in first and table.read_rest(file):
+        return table
+    while piece := stream.read(PIECE):
         table.feed(decoding.decode(piece).replace("\ufeff", ""))
-    if decoding:
-        table.feed(decoding.decode(b"", final=True))
-    return table.finish(may_be_cut=may_be_cut)
+    table.feed(decoding.decode(b"", final=True))
+    return table

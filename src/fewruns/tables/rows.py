@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.errors import InputError
 from fewruns.tables import summaries
-from fewruns.tables.bulk import read_bulk
+from fewruns.tables.bulk import Bulk, by_numpy, by_pandas, is_for_pandas, whole_file
 from fewruns.tables.cells import Cell, as_text, is_number, is_word, number
 from fewruns.tables.clocks import is_date
 from fewruns.tables.decimals import Decimals
@@ -23,6 +25,7 @@ from fewruns.tables.layout import Layout, Row, readings
 from fewruns.tables.table import Builder, is_text
 
 MESSAGES, COMMENTS, NAMES = "of other text", "of comments", "of repeated names"
+_REMEMBERED = 1000  # lines
 _CLOSE_LOOK = 1 << 16  # characters that are read cell by cell while the decimal mark is open
 
 
@@ -46,38 +49,78 @@ class Rows:
             }
         )
         self._numeric = [at for at in range(self._header.width) if at not in self._header.worded]
+        self._names = [name for name in self._header.names if not name.isdecimal()]
         self._labels = self._header.labels
         self._percent: dict[int, bool] = {}  # whether each column's first number was a percentage
         self._shapes: set[str] = set()  # of the labels so far
         self._after_blank = False
+        self._is_regular = True  # no line so far has been odd, or has had a gap
+        self._total = 0  # characters so far
+        self._skipped: dict[str, str] = {}  # the reasons for some lines, which restarts repeat
 
     def read(self, text: str, first_line: int, *, stride: int = 1) -> None:
         """Read whole lines. With a `stride`, each stands for so many lines of the file."""
-        if self._decimals.mark is None and (row := re.search(r"(?m)^ *[-+]?\d.*", text)):
-            cells = split(row[0], self._layout.delimiter)
-            if len(cells) == self._header.width:
+        if self._decimals.mark is None:
+            cells = split(text[: text.find("\n")], self._layout.delimiter)
+            if len(cells) == self._header.width and not is_comment(cells[0]):
                 self._decimals.learn(cells[at] for at in self._numeric)
-        marks = "." if self._layout.delimiter == "," and '"' not in text else ".,"
-        while self._decimals.mark is None and any(mark in text for mark in marks):
+        parting = self._layout.delimiter
+        while self._decimals.mark is None and ("." in text or ('"' if parting == "," else ",") in text):
             end = text.find("\n", _CLOSE_LOOK) + 1 or len(text)
-            self._add(*self._of_lines(enumerate(text[: end - 1].split("\n"), first_line)))
+            self._builder.settle()
+            self._read_each(text[:end], first_line)
             text, first_line = text[end:], first_line + text.count("\n", 0, end)
-        bulk = None
-        if stride == 1 and not any(self._percent.values()):
-            bulk = read_bulk(text, first_line, self._layout, self._decimals.mark or ".", self._wanted)
-        if bulk is None:
-            return self._add(*self._of_lines(zip(count(first_line, stride), text.split("\n")[:-1])))
-        if 0 in self._header.worded and bulk.odd:
-            self._shapes.update(
-                _shape(split(e, self._layout.delimiter)) for e in text[:_CLOSE_LOOK].split("\n")
-            )
-        values, lines = self._of_lines(bulk.odd.items()) if bulk.odd else ({}, np.zeros(0))
-        if not len(lines):
-            return self._add(bulk.values, bulk.lines)
-        order = np.argsort(numbers := np.append(bulk.lines, lines), kind="stable")
-        return self._add(
-            {key: np.append(bulk.values[key], values[key])[order] for key in values}, numbers[order]
+        self._total += len(text)
+        task = text, self._layout, self._decimals.mark or ".", self._wanted
+        if stride > 1 or any(self._percent.values()):
+            self._builder.settle()
+            self._read_each(text, first_line, stride)
+        elif is_for_pandas(len(text), self._total):
+            self._builder.defer(partial(by_pandas, *task), partial(self._take, text, first_line))
+        elif text:
+            self._builder.settle()
+            self._take(text, first_line, by_numpy(*task))
+
+    def read_rest(self, path: Path, first_line: int) -> bool:
+        """Read a file from this line on, if that can be done at once, and say whether it could."""
+        self._builder.settle()
+        if self._decimals.mark is None or not self._is_regular:
+            return False
+        if bulk := whole_file(path, first_line - 1, self._layout, self._decimals.mark, self._wanted):
+            self._take("", first_line, bulk)
+        return bulk is not None
+
+    def _read_each(self, text: str, first_line: int, stride: int = 1) -> None:
+        self._add(*self._of_lines(zip(count(first_line, stride), text.split("\n")[:-1])))
+
+    def _take(self, text: str, first_line: int, bulk: Bulk | None) -> None:
+        """Add plain rows, and in their places those of the odd lines that prove to be rows."""
+        has_gap = bulk and any(
+            column.dtype == float and np.isnan(column).any() for column in bulk.values.values()
         )
+        self._is_regular = self._is_regular and bulk is not None and not bulk.odd and not has_gap
+        if bulk is None:
+            return self._read_each(text, first_line)
+        rows = bulk.rows
+        plain = (
+            range(first_line, first_line + len(rows))
+            if isinstance(rows, range)
+            else (rows + first_line).astype(np.uint32)
+        )
+        if 0 in self._header.worded and not self._shapes:
+            self._shapes.update(
+                _shape(split(line, self._layout.delimiter)) for line in text[:2000].split("\n")
+            )
+        values, lines = (
+            self._of_lines((first_line + at, line) for at, line in bulk.odd.items())
+            if bulk.odd
+            else ({}, np.zeros(0))
+        )
+        if not len(lines):
+            return self._add(bulk.values, plain)
+        places = np.searchsorted(plain, lines)
+        merged = {key: np.insert(bulk.values[key], places, own) for key, own in values.items()}
+        return self._add(merged, np.insert(plain, places, lines))
 
     def read_cells(self, rows: Iterable[tuple[int, Row]]) -> None:
         """Read the rows of a sheet, each with its number."""
@@ -87,7 +130,10 @@ class Rows:
         self._builder.add(self._header, self._chosen, values, lines)
 
     def _of_lines(self, lines: Iterable[tuple[int, str]]) -> tuple[dict[Any, Array], Array]:
-        parted = [(line, text, split(text, self._layout.delimiter)) for line, text in lines]
+        parted = [
+            (line, text, [] if text in self._skipped else split(text, self._layout.delimiter))
+            for line, text in lines
+        ]
         if 0 in self._header.worded:
             self._shapes.update(_shape(cells) for _, _, cells in parted)
         return self._converted(
@@ -115,7 +161,10 @@ class Rows:
     def _is_row(self, line: int, cells: Row, text: str) -> bool:
         """Tell a row from a blank line, a comment, a repeated header, a summary or a message."""
         header, after_blank = self._header, self._after_blank
-        self._after_blank = not any(map(as_text, cells)) and not text.strip(' \t,;|"')
+        if text in self._skipped:
+            self._after_blank = False
+            return self._skip(self._skipped[text], line)
+        self._after_blank = not text.strip(' \t,;|"') and not any(map(as_text, cells))
         if self._after_blank:
             return False
         first = as_text(cells[0]) if cells else ""
@@ -127,10 +176,12 @@ class Rows:
             map(as_text, cells[header.width :])
         )
         if text.strip() in self._layout.above or [as_text(cell) for cell in cells] in header.rows:
-            return self._skip(NAMES if not is_comment(text) else COMMENTS, line)
-        if is_comment(text) and not (numbers > words and 2 * len(cells) > header.width and self._is_label(text, cells)):
+            return self._skip(NAMES if not is_comment(text) else COMMENTS, line, text)
+        if is_comment(text) and not (
+            numbers > words and 2 * len(cells) > header.width and self._is_label(text, cells)
+        ):
             self._check_names(line, text, strict=False)
-            return self._skip(COMMENTS, line)
+            return self._skip(COMMENTS, line, text)
         if self._is_log:
             return (fits and not words) or self._skip(MESSAGES, line)
         if not numbers and (
@@ -177,7 +228,9 @@ class Rows:
 
     def _check_names(self, line: int, text: str, *, strict: bool) -> None:
         """Refuse the names of another table, whose rows would pass for this one's."""
-        own = [name for name in self._header.names if not name.isdecimal()]
+        own = self._names
+        if not strict and not any(name in text for name in own):
+            return
         for names in readings(text, self._layout.delimiter):
             names = [name for name in names if name]
             shared = len({*names} & {*own})
@@ -185,7 +238,9 @@ class Rows:
                 how = "repeats the names in another order" if shared == len(own) else "begins another table"
                 self._refuse(line, f"{how}. Split the file there.")
 
-    def _skip(self, reason: str, line: int) -> bool:
+    def _skip(self, reason: str, line: int, text: str = "") -> bool:
+        if text and len(self._skipped) < _REMEMBERED:
+            self._skipped[text] = reason
         self._builder.skip(reason, line)
         return False
 

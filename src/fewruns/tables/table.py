@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +17,7 @@ from fewruns.tables.clocks import seconds
 from fewruns.tables.dialect import AS_FOUND, Dialect
 from fewruns.tables.header import TIME, Choice, Header, asks_for_words
 
+_MOST_THREADS = 4
 CUT = "cut off at the end"  # why a record that is not whole is skipped
 
 
@@ -95,10 +99,24 @@ class Builder:
     def __init__(self, source: str, choose: Choice, dialect: Dialect = AS_FOUND, unit: str = "line") -> None:
         self.source, self.choose, self.dialect, self.unit = source, choose, dialect, unit
         self.labels: dict[int, str] = {}
+        self._pool: ThreadPoolExecutor | None = None
+        self._deferred: deque[tuple[Future[Any], Callable[[Any], None]]] = deque()
         self._names: dict[str, str] = {}
         self._skipped: dict[str, tuple[int, int]] = {}
         self._columns: list[dict[str, Array]] = []
         self._lines: list[range | Array] = []
+
+    def defer(self, work: Callable[[], Any], take: Callable[[Any], None]) -> None:
+        """Do some work in another thread. Its result is handed to `take` in this one, in order."""
+        self._pool = self._pool or ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        self._deferred.append((self._pool.submit(work), take))
+        self.settle(left=2 * _MOST_THREADS)
+
+    def settle(self, left: int = 0) -> None:
+        """Take in the results of deferred work, until so much is `left`."""
+        while len(self._deferred) > left:
+            future, take = self._deferred.popleft()
+            take(future.result())
 
     def skip(self, reason: str, line: int, count: int = 1) -> None:
         """Count lines that give no row. The `reason` completes "3 lines …"."""
@@ -128,6 +146,10 @@ class Builder:
 
     def table(self, form: str) -> Table:
         """Return the rows so far, with the columns that all pieces have, as read in this format."""
+        self.settle()
+        if self._pool is not None:
+            self._pool.shutdown()
+            self._pool = None
         if len(self._columns) > 1:
             keys = [key for key in self._columns[0] if all(key in piece for piece in self._columns)]
             self._columns = [{key: np.concatenate([p.pop(key) for p in self._columns]) for key in keys}]

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
+
+import numpy as np
 
 from fewruns.errors import InputError
+from fewruns.tables.bulk import line_count
 from fewruns.tables.dialect import AS_FOUND, BLANKS, DELIMITERS, Dialect, split
 from fewruns.tables.formats import FORMATS
 from fewruns.tables.formats.reader import Reader
@@ -25,14 +29,14 @@ class Plain(Reader):
 
     def __init__(self, builder: Builder, layout: Layout) -> None:
         super().__init__(builder)
-        self._layout, self._rows = layout, Rows(layout, builder)
+        self._layout, self.rows = layout, Rows(layout, builder)
         for line in layout.titles:
             builder.skip("above the table", line)
 
     def read(self, text: str, first_line: int) -> None:
         if (above := self._layout.first + 1 - first_line) > 0:
             text, first_line = text.split("\n", above)[-1], first_line + above
-        self._rows.read(text, first_line)
+        self.rows.read(text, first_line)
 
     def table(self, *, final: bool) -> Table:
         table = self.builder.table(f"text parted by {DELIMITERS[self._layout.delimiter]}s")
@@ -66,7 +70,13 @@ class TextTable:
             self._head = "" if self._reader else self._head
         else:
             self._reader.read(whole, self._next_line)
-        self._next_line += whole.count("\n")
+        self._next_line += line_count(whole)
+
+    def read_rest(self, path: Path) -> bool:
+        """Take all that is left of the file at once, if it is plain enough, and say whether it was."""
+        done = isinstance(self._reader, Plain) and self._reader.rows.read_rest(path, self._next_line)
+        self._tail = "" if done else self._tail
+        return done
 
     def _begun(self, rows: int) -> Reader | None:
         """Return a reader that has read the head, if that shows a known format or so many rows."""
@@ -126,7 +136,10 @@ class TextTable:
 
 def _on_single_lines(text: str) -> str:
     """Put each quoted cell that spans lines on its first. Blank lines after it keep the count of lines."""
-    if '"' not in text or not any(line.count('"') % 2 for line in text.split("\n")):
+    if '"' not in text:
+        return text
+    data = np.frombuffer(text.encode(), np.uint8)
+    if not np.any(np.searchsorted(np.flatnonzero(data == ord('"')), np.flatnonzero(data == ord("\n"))) % 2):
         return text
     marked = _QUOTED.sub(lambda cell: cell[0].replace("\n", "\0"), text)
     return "\n".join(line.replace("\0", " ") + "\n" * line.count("\0") for line in marked.split("\n"))
