@@ -5,7 +5,8 @@ import pytest
 WRITER = """
 import netCDF4
 file = netCDF4.Dataset("out.nc", "w", format="NETCDF3_64BIT_OFFSET" if MODE == "record" else "NETCDF4")
-file.createDimension("t", None); file.createVariable("t", "f8", ("t",)); file.createVariable("y", "f8", ("t",))
+file.createDimension("t", None)
+file.createVariable("t", "f8", ("t",)); file.createVariable("y", "f8", ("t",))
 for t in range(10**5):
     if MODE == "reopen":  # a reader's lock would make this fail
         file.close(); time.sleep(0.002); file = netCDF4.Dataset("out.nc", "a")
