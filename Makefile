@@ -17,7 +17,7 @@ test: $(VENV)/ready
 test-slow: $(VENV)/ready
 	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
-# Slurm, MPI, LAMMPS and MUSCLE3. Each test skips where its program is missing.
+# Slurm, MPI, LAMMPS, OpenFOAM, GROMACS and MUSCLE3. Each test skips where its program is missing.
 test-cluster: $(VENV)/ready
 	$(BIN)/pytest -m cluster
 

@@ -7,8 +7,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import harness  # isort: skip
 import numpy as np
@@ -17,6 +20,7 @@ from harness import python, row
 import fewruns as fr
 from fewruns.campaign.engines import Compute
 from fewruns.campaign.session import Session
+from fewruns.report import progress
 
 INPUTS = {"a": fr.Uniform(0, 1), "b": fr.Uniform(0, 1)}
 
@@ -177,5 +181,45 @@ def reading_again():
             row(name, 1e3 * (with_it - without), 1e3 * alone, (with_it - without) / alone)
 
 
+SLEEPER = """date +%s.%N > began
+sleep $(awk "BEGIN { print 30 + 30 * $1 }")
+awk "BEGIN { print sin(6 * $1) + 7 * sin(6 * $2)^2 }"
+date +%s.%N > ended
+"""
+
+
+def many_workers():
+    """method; busy share of 256 workers, up to the last start; stated over true time left: least, most"""
+    for method in (fr.Sample(1280, surrogate="pce"), fr.Adaptive(runs=1280, surrogate="pce")):
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "run.sh").write_text(SLEEPER)
+            program = fr.Program(
+                "sh run.sh {{ a }} {{ b }}", files=["run.sh"], outputs={"y": {}}, directory=folder
+            )
+            forecast, stated = progress._Forecast(), []
+
+            def observe(now, forecast=forecast, stated=stated):
+                stated.append((time.time(), forecast.seconds_left(now)))
+
+            with mock.patch(
+                "fewruns.study.study.progress_display", lambda _, observe=observe: nullcontext(observe)
+            ):
+                fr.Study(program, INPUTS, method=method, folder=f"{folder}/results", workers=256).run()
+            began, ended = (
+                np.array(
+                    [float(path.read_text()) for path in sorted(Path(folder).glob(f"results/runs/*/{name}"))]
+                )
+                for name in ("began", "ended")
+            )
+        first, last, end = began.min(), began.max(), ended.max()
+        busy = (np.minimum(ended, last) - began).sum() / (256 * (last - first))
+        ratios = [
+            left / (end - at)
+            for at, left in stated
+            if left is not None and 0.1 < (at - first) / (end - first) < 0.9
+        ]
+        row(type(method).__name__, busy, min(ratios), max(ratios))
+
+
 if __name__ == "__main__":
-    harness.main(start_up, demo, overhead, stopping, resuming, reading_again)
+    harness.main(start_up, demo, overhead, stopping, resuming, reading_again, many_workers)

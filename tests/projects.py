@@ -134,6 +134,6 @@ class Project:
             driver.kill()
             driver.wait()
         for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, OSError):
                 if process.cwd().startswith(str(self.folder.parent)) and process != psutil.Process():
                     process.kill()

@@ -57,7 +57,7 @@ def test_commands_are_shown_with_options_that_they_have():
 
 def test_the_reference_names_every_command_option_and_public_name():
     commands, names, fusion = (PAGES[ROOT / f"docs/{name}.md"] for name in ("commands", "api", "tokamak"))
-    for command in COMMANDS:
+    for command in (name for name, each in COMMANDS.items() if not each.hidden):
         assert f"`fewruns {command}" in commands
         assert options(command) <= set(re.findall(r"--[\w-]+", commands))
     assert set(fr.__all__) <= set(re.findall(r"\w+", names))

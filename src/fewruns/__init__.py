@@ -15,6 +15,7 @@ _HOMES = {
     "traces.replicas": "estimate_replicas pool",
     "traces.stop": "Decision StopRule",
     "inputs.continuous": "Beta Gamma LogNormal LogUniform Normal Triangular Uniform",
+    "inputs.choice": "Choice",
     "inputs.discrete": "Constant Discrete Integer",
     "inputs.joint": "Inputs",
     "runs": "Runs",

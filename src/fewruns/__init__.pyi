@@ -8,6 +8,7 @@ from fewruns.errors import FewrunsError as FewrunsError
 from fewruns.errors import InputError as InputError
 from fewruns.errors import RunError as RunError
 from fewruns.errors import Unfinished as Unfinished
+from fewruns.inputs.choice import Choice as Choice
 from fewruns.inputs.continuous import Beta as Beta
 from fewruns.inputs.continuous import Gamma as Gamma
 from fewruns.inputs.continuous import LogNormal as LogNormal

@@ -39,7 +39,7 @@ class Run:
     ramp-ups and failures; `estimates` tell of the outputs that are means of traces. `reason` says why the run
     failed, or what else befell it, and `missing` why it lacks an output that it should have.
     A run is `resumable` if it can go on from a checkpoint. The user may have stated `bounds` of outputs, and
-    that those without an error are `exact`.
+    that those without an error are `exact`. `chosen` holds the values of the choices, whose codes are in `x`.
     """
 
     label: str
@@ -54,6 +54,7 @@ class Run:
     seconds: float = 0.0
     reason: str = ""
     bias: Mapping[str, Array | float] = field(default_factory=dict)
+    chosen: Mapping[str, Any] = field(default_factory=dict)
     missing: Mapping[str, str] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     exact: bool = False
@@ -85,7 +86,7 @@ class Run:
     def failed(self, reason: str) -> Run:
         """Return the run as a failed one, which has only its cost."""
         cost = {"simulated_time": self.simulated_time, "seconds": self.seconds}
-        return Run(self.label, self.x, "failed", reason=reason, **cost)  # type: ignore[arg-type]
+        return Run(self.label, self.x, "failed", reason=reason, chosen=self.chosen, **cost)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,6 +188,9 @@ class Runs:
 
         add("run", [run.label for run in self])
         columns |= dict(zip(self.names, self.x.T, strict=True))
+        columns |= {
+            name: [run.chosen.get(name) for run in self] for run in self.rows[:1] for name in run.chosen
+        }
         for output, shape in self.shapes.items():
             for name, values in ((output, self.y(output)), (f"{output}_sem", self.sem(output))):
                 for index in np.ndindex(shape) if values is not None else ():

@@ -4,34 +4,14 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from projects import cli, wait_for
+from clusters import BIN, need, sbatch
+from projects import cli
 
 import fewruns as fr
-
-BIN = Path(sys.executable).parent
-
-
-def need(what, present):
-    if not present:
-        (pytest.fail if os.environ.get("FEWRUNS_REQUIRE_CLUSTER") else pytest.skip)(f"{what} is not here")
-
-
-def sbatch(folder, *words, **environment):
-    need("the private Slurm", os.environ.get("INSIDE_SLURM_NAMESPACE"))
-    environment |= {
-        "PATH": f"{BIN}:{os.environ['PATH']}",
-        "UCX_TLS": "self,sm",
-        "FI_PROVIDER": "shm",
-        "SBATCH_TIMELIMIT": "5",
-    }
-    subprocess.run(["sbatch", *words], cwd=folder, env=os.environ | environment, check=True)
-    wait_for(lambda: not subprocess.run(["squeue", "-h"], capture_output=True).stdout, 280)
-    return "".join(path.read_text() for path in sorted(folder.glob("slurm-*.out")))
 
 
 @pytest.mark.cluster
@@ -103,7 +83,7 @@ def test_lammps_runs_are_stopped_on_convergence(project):
     assert result.runs.y("pressure")[0] == pytest.approx(sum(pressures) / len(pressures), rel=0.06)
 
 
-def test_a_dask_cluster_on_loopback_carries_the_runs(project):
+def test_a_dask_cluster_carries_the_runs_and_an_input_that_kills_its_worker_is_one_failure(project):
     from distributed import LocalCluster
 
     # The HTTP servers have addresses of their own, which default to every interface.
@@ -114,10 +94,15 @@ def test_a_dask_cluster_on_loopback_carries_the_runs(project):
     }
     with LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, **quiet) as cluster:
         rest = f'[method]\nname = "sample"\nruns = 8\n[compute]\nscheduler = "{cluster.scheduler_address}"'
-        project.function("def model(a, b):\n    note('start', a, b)\n    return a + 2 * b", rest=rest)
+        project.function(
+            "def model(a, b):\n    note('start', os.getppid(), b)\n"
+            "    return a + 2 * b if a < 1.875 else os._exit(1)",
+            rest=rest,
+        )
         result = fr.read_study(project.folder).run()
         workers = {worker.pid for worker in cluster.workers.values()}
         sockets = [each for pid in (os.getpid(), *workers) for each in psutil.Process(pid).net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
-    assert result.statistics["y"].mean.value == pytest.approx(4.5, abs=1e-3)
-    assert {pid for *_, pid in project.entries()} <= workers
+    assert result.statistics["y"].mean.value == pytest.approx(4.5, abs=0.01)
+    assert (result.runs.counts["ok"], result.runs.counts["failed"]) == (7, 1)
+    assert {parent for _, parent, *_ in project.entries()} <= workers

@@ -17,6 +17,9 @@ def read(tmp_path, text, **options):
     [
         "drag = 1\ndrag = 1409.5\nviscous drag = 0.04\nskin-drag = 2\n",
         "drag = 1409.5\nwall.drag: 3\ndrag_x = 4\nmax(drag) = 5\n",
+        "drag = 1409.5\nmax. drag = 9\n# drag = 8\n",
+        "# drag = 1.4095 x 10^3 N\n",
+        "drag = 1.4095 E+03\n",
         "drag = 1,409.5 N\n",
         "drag = 1409.5 (18 iterations)\n",
         "drag : 1409.5 - converged\n",

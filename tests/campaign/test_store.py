@@ -35,7 +35,7 @@ def test_runs_of_two_models_do_not_mix(project, file, old, new, part):
 
 
 def test_a_file_that_is_edited_under_a_running_study_stops_it(project):
-    project.program("answer()\nopen('sim.py', 'a').write('# edited')", workers=1)
+    project.program(f"answer()\nopen('{project.folder}/sim.py', 'a').write('# edited')", workers=1)
     with pytest.raises(fr.InputError, match=r"sim\.py changed while"):
         project.run()
     assert len(project.entries("start")) == 1

@@ -107,3 +107,14 @@ def test_a_plateau_that_the_output_only_nears_is_not_known_exactly():
     found = fr.propagate(fr.fit_gp(x, np.tanh(9 * (x @ [-1, 1])), inputs=inputs))
     assert found.quantile(0.95).low < truth < found.quantile(0.95).high
     assert found.exceedance(truth).low < 0.05 < found.exceedance(truth).high
+
+
+def test_a_ceiling_that_cuts_off_the_noise_is_not_the_mean_response():
+    inputs = fr.Inputs({"a": fr.Uniform(0, 1), "b": fr.Uniform(0, 1)})
+    median = 1.05 - 0.1 * (0.5 * stats.norm.cdf(0.5) + stats.norm.pdf(0.5))
+    for seed in range(4):
+        x, noise = inputs.sample(60, seed=seed), np.random.default_rng(seed).normal(0, 0.1, 60)
+        found = fr.propagate(
+            fr.fit_gp(x, np.minimum(x.sum(axis=1) + 0.05 + noise, 1), inputs=inputs)
+        ).quantile(0.5)
+        assert found.low < median < found.high

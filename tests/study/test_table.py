@@ -37,7 +37,7 @@ def test_where_compares_numbers_as_numbers_and_words_as_words(frame, tmp_path):
         with pytest.raises(fr.InputError, match="values there are 5, 6"):
             fr.fit(table, ["a", "b"], "y", where={"tube": 7})
         with pytest.raises(fr.InputError, match='"kind"'):
-            fr.fit(table, ["a", "kind"], "y")
+            fr.fit(table, ["a", "b"], "kind")
 
 
 @pytest.mark.parametrize(

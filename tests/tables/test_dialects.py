@@ -138,6 +138,29 @@ def test_a_run_that_is_called_mean_is_no_summary_but_a_row_of_means_is(tmp_path)
         assert result.setup.readings["y"]["rows"] == 12
 
 
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("foot", ["describe", "Mittelwert Stabw Spanne", "Mean SD SEM CV N"])
+def test_a_whole_foot_of_statistics_is_left_out(tmp_path, foot, labelled):
+    runs = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (14, 2)), columns=["x", "y"])
+    runs.index = [f"r{at}" for at in runs.index]
+    rows = [runs.mean(), runs.std(), runs.sem(), runs.std() / runs.mean(), runs.count()]
+    under = (
+        runs.describe()[1:]
+        if foot == "describe"
+        else pd.DataFrame(dict(zip(foot.split(), rows, strict=False))).T
+    )
+    text = runs.to_csv(index=labelled) + "\n" + under.to_csv(index=labelled, header=False)
+    (tmp_path / "runs.csv").write_text(text)
+    assert read_table(tmp_path / "runs.csv", named("xy")).columns["y"].tolist() == runs["y"].tolist()
+
+
+def test_subtotals_are_left_out_but_runs_that_are_called_average_are_not(tmp_path):
+    rows = [("low", 1, 2), ("average", 2, 5), ("high", 6, 11), ("A Average", 3, 6)]
+    rows += [("low", 2, 1), ("average", 3, 4), ("high", 7, 19), ("B Average", 4, 8)]
+    pd.DataFrame(rows, columns=["case", "x", "y"]).to_excel(tmp_path / "runs.xlsx", index=False)
+    assert read_table(tmp_path / "runs.xlsx", named("xy")).columns["y"].tolist() == [2, 5, 11, 1, 4, 19]
+
+
 def test_formulas_that_were_never_computed_are_named(tmp_path):
     book = openpyxl.Workbook()
     for row in [["a", "y"], *([at, f"=A{at + 2}*2"] for at in range(5))]:

@@ -36,7 +36,7 @@ FILES = {
     "pre no": (
         MEMORY
         + "   Step     Temp\n"
-        + rows("      {t}      {v} \n1 2\n", [1])
+        + rows("      {t}      {v} \n1 -5.33456789012345678\n", [1])
         + "Loop time of 1\nrun 2 pre no every 1 \"print 'a b'\"\n   Step     Temp\n"
         + rows("      {t}      {v} \n", [2])
         + "Loop time of 1\na b\n7 8\n   Step     Temp\n"
@@ -110,6 +110,34 @@ def test_a_group_stands_for_its_columns_or_names_them(tmp_path, name, group, mem
     assert members in ", ".join(Follower(path, against_time([group], None, groups=True)).finish().columns)
     with pytest.raises(fr.InputError, match=members):
         Follower(path, against_time([group], None)).finish()
+
+
+def test_a_periodic_variable_is_not_averaged_across_its_limits(tmp_path):
+    (path := tmp_path / "COLVAR").write_text(
+        "#! FIELDS time a\n#! SET min_a -pi\n#! SET max_a pi\n1 3\n2 -3.1\n3 3\n"
+    )
+    assert Follower(path, against_time(["a"], None)).finish().columns["a"] == pytest.approx(
+        [3, 2 * np.pi - 3.1, 3]
+    )
+
+
+def test_a_probe_that_moves_is_refused(tmp_path):
+    text = FILES["probes"][0]
+    (path := tmp_path / "p").write_text(text + text.replace("0.3 0 0", "0.4 0 0"))
+    with pytest.raises(fr.InputError, match="probe 2 moves"):
+        Follower(path, against_time(["2"], None)).finish()
+
+
+def test_a_value_outside_the_valid_range_is_none(tmp_path):
+    with netCDF4.Dataset(path := tmp_path / "out.nc", "w") as file:
+        file.createDimension("time", 3)
+        file.createVariable("q", "f8", ["time"])[:] = [4.5, -999, 5]
+        file["q"].valid_range = [0, 100]
+    assert np.isnan(Follower(path, against_time(["q"], None)).finish().columns["q"]).tolist() == [
+        False,
+        True,
+        False,
+    ]
 
 
 def test_a_probe_outside_the_mesh_has_no_value(tmp_path):

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fewruns.arrays import Array
 from fewruns.campaign.digests import digest
 from fewruns.campaign.engines import Engine
@@ -21,7 +23,7 @@ from fewruns.campaign.points import Point
 from fewruns.campaign.python.reference import summary
 from fewruns.campaign.record import Record
 from fewruns.campaign.store import Key, Replica, key_of
-from fewruns.errors import FewrunsError, RunError, Unfinished
+from fewruns.errors import FewrunsError, RunError, Unfinished, counted
 from fewruns.runs import Runs
 from fewruns.traces.stop import StopRule
 
@@ -31,13 +33,18 @@ _LARGEST_SEED = 899_999_999  # LAMMPS takes no larger one
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a study is. `share` of the work is done, if that is known."""
+    """How far a study is. `share` of the work is done, if that is known.
+
+    Since this driver began, so many runs have `ended`. Those `under_way` have done the work of so many more.
+    """
 
     done: int
     failed: int
     running: int
     share: float | None
     planned: int | None
+    ended: int = 0
+    under_way: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,11 @@ class Campaign:
         self._signal: int | None = None
         self._planned: set[Key] | None = None
         self._done = self._failed = 0
+        self._began: dict[Key, float] = {}  # of the points that are running
+        self._ended, self._seconds = (
+            0,
+            0.0,
+        )  # the points that have ended under this driver, and their wall time
         # Until some run has given each output, the study may be spending its budget on a slip.
         self._on_trial: list[Key] | None = None if ledger.has_result else []
 
@@ -134,8 +146,18 @@ class Campaign:
             self._report()
             if ended or not self._running or (end is not None and time.monotonic() >= end):
                 return
+            self._check_is_to_wait()
             for future in wait(self._running, 0.1, FIRST_COMPLETED).done:
                 ended |= self._collect(future)
+
+    def _check_is_to_wait(self) -> None:
+        has_news = self._engine.has_news
+        if has_news and not has_news() and not any(future.done() for future in self._running):
+            raise Unfinished(
+                f"{counted(len(self._running), 'job')} in the queue, and "
+                f"{counted(len(self.ledger.rows), 'run')} finished and kept. "
+                "Run the same command later to go on."
+            )
 
     def _hopeless(self) -> bool:
         return len(self._on_trial or ()) >= _HOPELESS
@@ -176,6 +198,7 @@ class Campaign:
             foreign=not provenance.is_present(replica.record),
         )
         self._running[self._engine.submit(job)] = key, request, replica
+        self._began.setdefault(key, time.monotonic())
         return True
 
     def _collect(self, future: Future[Record]) -> bool:
@@ -195,7 +218,8 @@ class Campaign:
             self._waiting[key] = request
         elif not self._start(key, request):
             self.ledger.refresh(key)
-            self._done += 1
+            self._done, self._ended = self._done + 1, self._ended + 1
+            self._seconds += time.monotonic() - self._began.pop(key)
             self._failed += replica.record.ending == "failed"
             if self._on_trial is not None:
                 runs = self.ledger.table(self.ledger.ended([*self._on_trial, key]))
@@ -214,8 +238,18 @@ class Campaign:
                 len(self._running),
                 share,
                 planned,
+                self._ended,
+                self._under_way(),
             )
         )
+
+    def _under_way(self) -> float:
+        """The quick runs end first, so those that have run longer count towards the usual time too."""
+        if not self._ended:
+            return 0.0
+        ages = time.monotonic() - np.fromiter(self._began.values(), float)
+        late = ages[ages > self._seconds / self._ended]
+        return float(np.minimum(ages * (self._ended + len(late)) / (self._seconds + late.sum()), 1).sum())
 
     def _all_failed(self, runs: Runs) -> str:
         first = min(runs, key=lambda run: run.label)

@@ -83,6 +83,10 @@ def _log_probability(inputs: Inputs, now: Inputs, names: Sequence[str], x: Array
     """Return the log probability, under `inputs`, of a small box about each point of the inputs `now`."""
     total, scores = np.zeros(len(x)), {}
     for name in names:
+        if name in now.choices or name in inputs.choices:
+            total += _log_chance(inputs, now, name, x)
+            scores[name] = np.zeros(len(x))
+            continue
         mean, deviation = now[name].moments
         for column in now.columns[name]:
             values = x[:, now.names.index(column)]
@@ -98,3 +102,14 @@ def _log_probability(inputs: Inputs, now: Inputs, names: Sequence[str], x: Array
         squares = np.sum(z * (np.linalg.solve(inputs.correlation, z.T).T - z), axis=1)
         total -= (squares + np.linalg.slogdet(inputs.correlation)[1]) / 2
     return total
+
+
+def _log_chance(inputs: Inputs, now: Inputs, name: str, x: Array) -> Array:
+    """Return the same for a choice, whose codes change as it gains or loses values."""
+    if name not in now.choices or name not in inputs.choices:
+        return np.full(len(x), 0.0 if inputs is now else -np.inf)
+    weights = np.array(inputs[name].parameters.get("probabilities", [1.0]))
+    codes = [int(inputs.choices[name].code(value)) for value in now.choices[name].values]
+    with np.errstate(divide="ignore"):
+        chances = np.log(np.append(np.append(weights / weights.sum(), 0)[codes], 0))
+    return np.asarray(chances[x[:, now.names.index(name)].astype(int)])

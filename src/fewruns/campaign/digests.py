@@ -47,8 +47,7 @@ class Unchanged:
             if not path.exists() or (stamp(path) != seen and file_digest(path) != content):
                 raise InputError(
                     f"{path} changed while the study ran, and later runs would be of another model. "
-                    "Put it back and run again. A code that writes to this file needs its own copy: "
-                    "list it under templates."
+                    "Put it back and run again."
                 )
 
 

@@ -11,12 +11,15 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 
 from fewruns.arrays import check_count
+from fewruns.campaign.batch.jobs import Jobs
+from fewruns.campaign.batch.settings import Batch
 from fewruns.campaign.durations import seconds
 from fewruns.campaign.model import Job, Model
 from fewruns.campaign.python.function import PythonModel
 from fewruns.campaign.python.identity import is_users
 from fewruns.campaign.python.watch import OUR_THREADS
 from fewruns.campaign.record import Record
+from fewruns.campaign.store import Store
 from fewruns.campaign.supervisor import supervise
 from fewruns.errors import InputError, import_extra
 
@@ -25,11 +28,12 @@ _MOST_WORKERS = 4096
 
 @dataclass(frozen=True)
 class Engine:
-    """Takes up to `slots` jobs at a time."""
+    """Takes up to `slots` jobs at a time. If it can tell whether it `has_news`, the driver does not wait."""
 
     submit: Callable[[Job], Future[Record]]
     slots: int
     in_this_thread: bool = False
+    has_news: Callable[[], bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -37,14 +41,19 @@ class Compute:
     """`workers` runs at once: by default one for each core, and with 0 one in this process.
 
     `executor` is any `concurrent.futures.Executor`, or the address of a Dask scheduler.
-    `timeout` limits each run of a Python model.
+    `timeout` limits each run of a Python model. With a `batch`, each run is a job.
     """
 
     workers: int | None = None
     executor: Executor | str | None = None
     timeout: str | float | None = None
+    batch: Batch | None = None
 
     def __post_init__(self) -> None:
+        if self.batch and (self.executor is not None or self.timeout is not None):
+            raise InputError(
+                "a batch job has its own time, so leave out the scheduler and a Python model's timeout."
+            )
         if self.workers is not None and check_count("workers", self.workers, least=0) > _MOST_WORKERS:
             raise InputError(f"workers is {self.workers}, but the limit is {_MOST_WORKERS}.")
         if (
@@ -58,13 +67,19 @@ class Compute:
             )
 
     @contextmanager
-    def engine(self, model: Model) -> Iterator[Engine]:
+    def engine(self, model: Model, store: Store) -> Iterator[Engine]:
         """Start what runs the model."""
         from loky import cpu_count
 
         slots = self.workers or cpu_count()
         with ExitStack() as stack:
-            if self.executor is not None:
+            if self.batch is not None:
+                jobs = Jobs(self.batch, store)
+                stack.push(lambda fault, *_: jobs.close(finished=fault is None))
+                yield Engine(
+                    jobs.submit, self.batch.jobs, has_news=None if self.batch.wait else jobs.has_news
+                )
+            elif self.executor is not None:
                 yield self._foreign(model, slots, stack)
             elif self.workers == 0:
                 yield Engine(lambda job: _finished(supervise(model, job)), 1, in_this_thread=True)
@@ -100,6 +115,8 @@ class Compute:
         if isinstance(executor, ThreadPoolExecutor):
             return Engine(lambda job: submit(supervise, model, job), slots)
         packed = _pack(model)
+        if isinstance(model, PythonModel) and type(executor).__module__.startswith("distributed"):
+            return Engine(lambda job: submit(_supervise_apart, packed, model.retries, job), slots)
         return Engine(lambda job: submit(_supervise_packed, packed, job), slots)
 
     def _in_processes(self, model: Model, stack: ExitStack) -> Callable[[Job], Record]:
@@ -128,6 +145,13 @@ def _supervise_packed(packed: bytes, job: Job) -> Record:
     import cloudpickle
 
     return supervise(cloudpickle.loads(packed), job)
+
+
+def _supervise_apart(packed: bytes, retries: int, job: Job) -> Record:
+    """On a Dask worker, a crash of the model would end every run that the worker has, and again elsewhere."""
+    from fewruns.campaign.workers import apart
+
+    return apart(packed, retries, job)
 
 
 def _pack(model: Model) -> bytes:

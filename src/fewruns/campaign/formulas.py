@@ -71,6 +71,10 @@ class Formulas:
                     raise InputError(
                         f'outputs.{name}: "{used}" names both an input and an output. Rename one.'
                     )
+                if used in getattr(inputs, "choices", ()):
+                    raise InputError(
+                        f'outputs.{name}: "{used}" is a choice, so a formula cannot compute with it.'
+                    )
                 if used not in (*known, *_CONSTANTS):
                     raise InputError(
                         f'outputs.{name}: the formula uses "{used}", but the names are {listing(known)}.'
@@ -136,6 +140,7 @@ class Formulas:
 def _by_name(x: Array, inputs: Inputs) -> dict[str, Any]:
     numbers = iter(x)
     values = {name: np.array([next(numbers) for _ in columns]) for name, columns in inputs.columns.items()}
+    values |= dict.fromkeys(inputs.choices, np.full(1, np.nan))  # a code is no quantity
     return {name: each[0] if inputs[name].size is None else each for name, each in values.items()}
 
 

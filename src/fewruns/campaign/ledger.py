@@ -149,7 +149,7 @@ class Ledger:
     def points_of(self, keys: Iterable[Key]) -> Array:
         """Return stored points, (n, d)."""
         stored = (self.store.points[key][0].stored.inputs for key in keys)
-        rows = [np.hstack([each[name] for name in self.inputs]) for each in stored]
+        rows = [self.inputs.point_of(each) for each in stored]
         return np.array(rows, float).reshape(len(rows), len(self.inputs.names))
 
     def within(self, keys: Sequence[Key]) -> list[Key]:
@@ -202,7 +202,8 @@ class Ledger:
         spans = {}
         for name, columns in self.inputs.columns.items():
             values = x[:, [self.inputs.names.index(column) for column in columns]].reshape(-1, 1)
-            spans[name] = Inputs.spanning(values, [name])[name].describe() | {"size": self.inputs[name].size}
+            span = Inputs.spanning(values, [name])[name].describe() | {"size": self.inputs[name].size}
+            spans[name] = self.inputs.choices.get(name, span)
         return Inputs(spans)
 
     def earlier_within(self) -> list[Key]:

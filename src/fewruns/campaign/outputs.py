@@ -89,7 +89,11 @@ def _of(name: str) -> str:
 def describe_point(arguments: Mapping[str, Any]) -> str:
     """Return a point as a message shows it."""
     return listing(
-        f"{name}={value:.6g}" if np.ndim(value) == 0 else f"{name}=[…]"
+        f"{name}={value}"
+        if isinstance(value, str | bool)
+        else f"{name}={value:.6g}"
+        if np.ndim(value) == 0
+        else f"{name}=[…]"
         for name, value in list(arguments.items())[:8]
     )
 

@@ -118,9 +118,13 @@ class Point:
         decision = self.decision() if self.traced else None
         if not results and last.ending in ("planned", "interrupted") and not (decision and decision.stop):
             return None
-        values = [first.record.inputs[name] for name in inputs.columns]
-        x = np.hstack(values, dtype=float) if list in map(type, values) else np.array(values, float)
-        fields: dict[str, Any] = {"simulated_time": 0.0, "seconds": 0.0, "reason": ""}
+        x = inputs.point_of(first.record.inputs)
+        fields: dict[str, Any] = {
+            "simulated_time": 0.0,
+            "seconds": 0.0,
+            "reason": "",
+            "chosen": inputs.chosen(x),
+        }
         missing: dict[str, str] = {}
         outputs, sem, bias, gradients = {}, {}, {}, {}
         for record in records:

@@ -111,7 +111,8 @@ class RunFolder:
                     key: estimate_from(each) for key, each in content["estimates"].items()
                 }
             record = Record(**content)
-            for each in (*record.inputs.values(), *(each["value"] for each in record.outputs.values())):
+            numbers = (each for each in record.inputs.values() if type(each) is not str)
+            for each in (*numbers, *(each["value"] for each in record.outputs.values())):
                 if type(each) is not float and not np.isfinite(np.array(each, float)).all():
                     raise ValueError(f"{each!r:.40} is no number")
             if record.ending not in _ENDINGS:
@@ -164,14 +165,14 @@ class RunFolder:
 
     def start_afresh(self, *, keep_logs: bool = False) -> None:
         """Move all that an earlier attempt left out of the way, so that none of it passes for new."""
-        kept = ("inputs.json", "record.json", "lease")
+        kept = ("inputs.json", "record.json", "lease", "go")
         old = [
             each for each in self.path.iterdir() if each != self.own and not (keep_logs and each.name in LOGS)
         ]
         old += [
             each
             for each in self.own.iterdir()
-            if each.name not in kept and not each.name.startswith("attempt")
+            if each.name not in kept and not each.name.startswith(("attempt", "job"))
         ]
         if old:
             attempt = self.own / f"attempt{len(list(self.own.glob('attempt*'))) + 1}"

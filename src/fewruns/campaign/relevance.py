@@ -40,7 +40,10 @@ def reasons_against(x: Array, inputs: Inputs) -> dict[int, str]:
     reasons: dict[int, str] = {}
     every = [inputs[name] for name, columns in inputs.columns.items() for _ in columns]
     for name, each, column in reversed(list(zip(inputs.names, every, x.T, strict=True))):
-        if isinstance(each, Constant):
+        if not each.ordered or np.isnan(column).any():
+            lacking = np.flatnonzero(np.isnan(column) | ((column < 0) & (not each.ordered))).tolist()
+            reasons |= dict.fromkeys(lacking, f"with a value of {name} that it no longer has")
+        if isinstance(each, Constant) and each.ordered:
             rows = np.flatnonzero(np.abs(column - each.value) > _SAME * abs(each.value)).tolist()
             values = np.unique(column[rows])
             shown = " or ".join(f"{value:.12g}" for value in values[:_MOST_VALUES])
@@ -49,7 +52,7 @@ def reasons_against(x: Array, inputs: Inputs) -> dict[int, str]:
         elif each.logarithmic:
             reasons |= dict.fromkeys(np.flatnonzero(column <= 0).tolist(), f"where {name} is not positive")
         elif getattr(each, "whole", False):
-            reasons |= dict.fromkeys(np.flatnonzero(column % 1).tolist(), f"where {name} is not whole")
+            reasons |= dict.fromkeys(np.flatnonzero(column % 1 > 0).tolist(), f"where {name} is not whole")
     return reasons
 
 

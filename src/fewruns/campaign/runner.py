@@ -8,7 +8,9 @@ from contextlib import ExitStack
 from os import PathLike
 from typing import Any, Self
 
-from fewruns.arrays import Array, as_finite, check_count
+import numpy as np
+
+from fewruns.arrays import as_finite, check_count
 from fewruns.campaign.campaign import Campaign
 from fewruns.campaign.engines import Compute
 from fewruns.campaign.external.program import Program
@@ -92,7 +94,9 @@ class Runner:
 
     def arguments(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """Return a point as plain numbers, in the order of the first point's inputs."""
-        values: dict[str, Array] = {name: as_finite(value, name) for name, value in point.items()}
+        values = {
+            name: np.asarray(v) if isinstance(v, str) else as_finite(v, name) for name, v in point.items()
+        }
         sizes = {name: value.size if value.ndim else None for name, value in values.items()}
         if self.layout is None:
             layout = Inputs({name: Normal(0, 1, size=size) for name, size in sizes.items()})

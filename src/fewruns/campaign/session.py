@@ -112,7 +112,7 @@ class Session:
     @contextmanager
     def campaign(self, ledger: Ledger, **options: Any) -> Iterator[Campaign]:
         """Run a campaign in a claimed store. The options are those of `Campaign`."""
-        with self.compute.engine(self.model) as engine:
+        with self.compute.engine(self.model, ledger.store) as engine:
             campaign = Campaign(ledger, engine, **options)
             with campaign.active():
                 yield campaign

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fewruns.campaign.batch import tickets
 from fewruns.campaign.external.launch import Launch
 from fewruns.campaign.lease import Lease
 from fewruns.campaign.ledger import Ledger
@@ -24,7 +25,7 @@ _PROGRESS = {"outputs": dict, "simulated_time": (int, float)}
 
 @dataclass(frozen=True)
 class RunState:
-    """`state` is a run's status, "running", "interrupted" or "set aside".
+    """`state` is a run's status, "queued", "running", "interrupted" or "set aside".
 
     Each output has a "value" and a "sem".
     """
@@ -88,6 +89,13 @@ def status_of(ledger: Ledger, planned: int | None) -> Status:
     return Status(store.path, who, planned, states, notes)
 
 
+def _is_queued(replica: Replica) -> bool:
+    ticket = tickets.read(replica.folder)
+    return bool(
+        ticket and ticket["serial"] == replica.stored.serial and not tickets.has_begun(replica.folder, ticket)
+    )
+
+
 def _state(replicas: Sequence[Replica], run: Run | None) -> RunState:
     folder, label, inputs = replicas[-1].folder, replicas[0].folder.name, replicas[0].record.inputs
     running = Lease(folder.own / "lease").holder(patient=False) is not None
@@ -102,5 +110,5 @@ def _state(replicas: Sequence[Replica], run: Run | None) -> RunState:
     progress: dict[str, Any] = {"outputs": {}, "simulated_time": 0.0}
     with contextlib.suppress(FileNotFoundError, Damaged):
         progress = read_json(folder.own / "progress.json", _PROGRESS)
-    state = "running" if running else "interrupted"
+    state = "running" if running else "queued" if _is_queued(replicas[-1]) else "interrupted"
     return RunState(label, state, inputs, progress["outputs"], progress["simulated_time"])

@@ -29,7 +29,7 @@ def key_of(arguments: Mapping[str, Any]) -> Key:
     """Return what tells a point from others. Twelve digits let another machine's rounding pass."""
     return tuple(
         [
-            f"{name}={value + 0.0:.12g}"
+            f"{name}={value}" if isinstance(value, str) else f"{name}={value + 0.0:.12g}"
             for name, given in sorted(arguments.items())
             for value in (given if isinstance(given, list) else [given])
         ]
@@ -87,7 +87,7 @@ class Store:
         runs, found = f"{self.path}/runs", []
         with contextlib.suppress(FileNotFoundError):
             found = [match for name in os.listdir(runs) if (match := _RUN.fullmatch(name))]  # noqa: PTH208
-        self._load_about(has_runs=bool(found))
+        self.load_about(has_runs=bool(found))
         self.points = {}
         for number, _, name in sorted((int(match[1]), int(match[2] or 1), match[0]) for match in found):
             self._last_number = number
@@ -97,7 +97,8 @@ class Store:
                 self.points.setdefault(key, []).append(Replica(folder, record, record))
                 self._numbers.setdefault(key, number)
 
-    def _load_about(self, *, has_runs: bool) -> None:
+    def load_about(self, *, has_runs: bool) -> None:
+        """Read study.json alone."""
         path = self.path / "study.json"
         try:
             about = read_json(path, _ABOUT, version=VERSION)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import sys
@@ -26,6 +27,8 @@ _ONE_THREAD = dict.fromkeys(
 _NO_RESTART = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _HALT_GRACE = 2.0  # seconds in which a generator may reach its next yield, or a function its end
 _SIGNALS = {signal.SIGINT, signal.SIGTERM}
+
+_own = threading.local()  # of a thread of a foreign executor
 
 # The state of a worker process.
 _busy = threading.Lock()
@@ -124,8 +127,19 @@ class Worker:
     def close(self) -> None:
         """End the process, and all that the model has started from it."""
         if self._pool is not None:
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, OSError):
                 for child in psutil.Process(self._pid).children(recursive=True):
                     child.kill()
             self._pool.shutdown(kill_workers=True)
             self._pool = None
+
+
+def apart(packed: bytes, retries: int, job: Job) -> Record:
+    """Supervise a run in a process of this thread's own, which lasts until another model comes."""
+    if getattr(_own, "packed", None) != packed:
+        if hasattr(_own, "worker"):
+            _own.worker.close()
+        # A Dask worker is a daemon, which may have no children. Ours end when it does.
+        multiprocessing.current_process()._config["daemon"] = False  # type: ignore[attr-defined]
+        _own.packed, _own.worker = packed, Worker(packed, None, retries)
+    return _own.worker.run(job)  # type: ignore[no-any-return]

@@ -9,7 +9,7 @@ import sys
 import typer
 
 from fewruns import __version__
-from fewruns.cli import studies, surrogates, tokamak, traces
+from fewruns.cli import folders, studies, surrogates, tokamak, traces
 from fewruns.cli.conventions import BAD_INPUT, INTERRUPTED, UNFINISHED, fail
 from fewruns.errors import FewrunsError, Unfinished
 
@@ -28,6 +28,8 @@ for command in (
     studies.run,
     studies.status,
     studies.report,
+    folders.cancel,
+    folders.clean,
     traces.trace,
     traces.watch,
     surrogates.fit,
@@ -37,6 +39,7 @@ for command in (
 ):
     app.command()(command)
 app.command("import")(studies.import_runs)
+app.command(hidden=True)(folders.job)
 
 
 def _show_version(wanted: bool) -> None:

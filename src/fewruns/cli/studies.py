@@ -81,6 +81,9 @@ def run(
     accept_change: Annotated[
         bool, typer.Option("--accept-change", help="Declare a change of the model harmless.")
     ] = False,
+    no_wait: Annotated[
+        bool, typer.Option("--no-wait", help="Submit batch jobs, and exit with 3 while any is left.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Run a study. Running it again resumes."""
@@ -91,7 +94,9 @@ def run(
     from fewruns.study.file import read_study
 
     with contextlib.redirect_stdout(sys.stderr):  # what the user's code prints is no part of the result
-        found = read_study(study, folder=folder, workers=workers, walltime=walltime)
+        found = read_study(
+            study, folder=folder, workers=workers, walltime=walltime, wait=False if no_wait else None
+        )
         if dry_run:
             preview = found.preview()
         else:

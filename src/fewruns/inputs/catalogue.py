@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from fewruns.errors import InputError, check_choice, did_you_mean, listing
+from fewruns.inputs.choice import Choice
 from fewruns.inputs.continuous import Beta, Gamma, LogNormal, LogUniform, Normal, Triangular, Uniform
 from fewruns.inputs.discrete import Constant, Discrete, Integer
 from fewruns.inputs.distribution import Distribution
@@ -25,6 +26,7 @@ _FAMILIES: dict[str, type[Distribution]] = {
         Gamma,
         Integer,
         Discrete,
+        Choice,
         Constant,
         Tabulated,
     )
@@ -49,7 +51,8 @@ def _from_table(table: dict[str, Any]) -> Distribution:
         raise InputError('it needs a key "dist", as in { dist = "normal", mean = 1, std = 0.1 }.')
     kind = str(table.pop("dist")).lower().replace("-", "").replace("_", "")
     check_choice("dist", kind, _FAMILIES)
-    parameters = inspect.signature(_FAMILIES[kind]).parameters
+    parameters = dict(inspect.signature(_FAMILIES[kind].__init__).parameters)
+    del parameters["self"]
     for key in table.keys() - parameters.keys():
         raise InputError(
             f'a {kind} input has no key "{key}"; its keys are '

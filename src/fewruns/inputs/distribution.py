@@ -42,6 +42,7 @@ class Distribution(ABC):
     kind: ClassVar[str]
     logarithmic: ClassVar[bool] = False
     discrete: ClassVar[bool] = False
+    ordered: ClassVar[bool] = True
 
     def __init__(self, parameters: dict[str, Any], size: int | None) -> None:
         self.size = None if size is None else check_count("size", size)

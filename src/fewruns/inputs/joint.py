@@ -11,6 +11,7 @@ import numpy as np
 from fewruns.arrays import Array, as_finite, check_count, check_number
 from fewruns.errors import InputError, check_choice, did_you_mean, listing
 from fewruns.inputs.catalogue import as_distribution
+from fewruns.inputs.choice import Choice, Named
 from fewruns.inputs.continuous import Uniform
 from fewruns.inputs.designs import unit_points
 from fewruns.inputs.discrete import Constant
@@ -49,7 +50,13 @@ class Inputs(Mapping[str, Distribution]):
         self.varying_names = tuple(self.names[index] for index in self.varying)
         self.marginals = tuple(every[index] for index in self.varying)
         self._constants = np.array([each.value if isinstance(each, Constant) else np.nan for each in every])
+        self.choices = {name: each for name, each in self.items() if isinstance(each, Named)}
         self.correlation = _correlation_matrix(correlation, self.varying_names)
+        for name in self.choices.keys() & self.varying_names if self.correlation is not None else ():
+            if np.count_nonzero(self.correlation[self.varying_names.index(name)]) > 1:  # type: ignore[index]
+                raise InputError(
+                    f"{name} is a choice, whose values have no order, so it cannot be correlated."
+                )
 
     def __getitem__(self, name: str) -> Distribution:
         return self._distributions[name]
@@ -74,10 +81,13 @@ class Inputs(Mapping[str, Distribution]):
         }
 
     @classmethod
-    def spanning(cls, x: Array, names: Sequence[str]) -> Inputs:
-        """Return independent inputs, each uniform over the range of its column."""
+    def spanning(cls, x: Array, names: Sequence[str], choices: Mapping[str, Choice] | None = None) -> Inputs:
+        """Return independent inputs, each uniform over the range of its column, but for the `choices`."""
         limits = zip(names, x.min(axis=0).tolist(), x.max(axis=0).tolist(), strict=True)
-        return cls({name: Uniform(low, high) if low < high else low for name, low, high in limits})
+        return cls(
+            {name: Uniform(low, high) if low < high else low for name, low, high in limits}
+            | dict(choices or {})
+        )
 
     def sample(self, count: int, *, seed: int = 0, design: str = "sobol") -> Array:
         """Return `count` points of a `"sobol"`, `"lhs"` or `"random"` design."""
@@ -151,15 +161,43 @@ class Inputs(Mapping[str, Distribution]):
         values = iter(point.tolist())
         arguments = {}
         for name, each in self.items():
-            kind = int if getattr(each, "whole", False) else float
+            kind: Any = (
+                each.decode if isinstance(each, Named) else int if getattr(each, "whole", False) else float
+            )
             elements = [kind(next(values)) for _ in self.columns[name]]
             arguments[name] = elements[0] if each.size is None else elements
         return arguments
+
+    def point_of(self, arguments: Mapping[str, Any]) -> Array:
+        """Undo `arguments`. A word for an input that is no choice gives NaN."""
+        values = [
+            self.choices[name].code(arguments[name]) if name in self.choices else arguments[name]
+            for name in self
+        ]
+        if str in map(type, values):
+            values = [np.nan if isinstance(value, str) else value for value in values]
+        return np.hstack(values, dtype=float) if list in map(type, values) else np.array(values, float)
+
+    def chosen(self, point: Array) -> dict[str, Any]:
+        """Return the value of each choice at a point, if it has one."""
+        codes = {name: point[self.names.index(name)] for name in self.choices}
+        return {name: self.choices[name].decode(code) for name, code in codes.items() if code >= 0}
+
+    def shown(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        """Return columns of points, with each choice's values in the place of their codes."""
+        return {
+            name: [self.choices[name].decode(code) for code in column] if name in self.choices else column
+            for name, column in columns.items()
+        }
 
     def points(self, x: Any) -> Array:
         """Return (n, d) points from an array, or from a DataFrame or dict that is matched by name."""
         if hasattr(x, "keys"):
             x = np.column_stack(np.broadcast_arrays(*self._named_columns(x)))
+        elif self.choices and any(
+            isinstance(cell, str) for cell in np.asarray(x, object).ravel()[: len(self.names)]
+        ):
+            return self.points(dict(zip(self.names, np.atleast_2d(np.asarray(x, object)).T, strict=False)))
         table = as_finite(x, "x")
         if table.ndim < 2:
             one_column = len(self.varying) == 1 and table.size != len(self.names)
@@ -176,7 +214,9 @@ class Inputs(Mapping[str, Distribution]):
         keys = {str(key): key for key in table.keys()}  # noqa: SIM118 (a pandas Series iterates over values)
         for name, columns in self.columns.items():
             for index, column in enumerate(columns):
-                if column in keys:
+                if column in keys and name in self.choices:
+                    yield self.choices[name].codes(table[keys[name]], name)
+                elif column in keys:
                     yield np.atleast_1d(as_finite(table[keys[column]], column))
                 elif name in keys:
                     yield np.atleast_2d(as_finite(table[keys[name]], name))[:, index]

@@ -63,9 +63,9 @@ def suggest(
         column: int
         for name, columns in inputs.columns.items()
         for column in columns
-        if getattr(inputs[name], "whole", False)
+        if getattr(inputs[name], "whole", False) and name not in inputs.choices
     }
-    return pd.DataFrame(points, columns=list(inputs.names)).astype(whole)
+    return pd.DataFrame(inputs.shown(dict(zip(inputs.names, points.T, strict=True)))).astype(whole)
 
 
 def _processes(surrogate: Surrogate) -> list[GaussianProcess]:

@@ -90,6 +90,8 @@ def _set_axes(ax: Axes, chart: Chart) -> None:
             own.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         if axis.limits is not None:
             ax.set(**{f"{side}lim": axis.limits})
+    if names := chart.x.names:
+        ax.set_xticks(range(len(names)), [literal(name) for name in names], usetex=False)
     if names := chart.y.names:
         ax.set_yticks(range(len(names)), [literal(name) for name in names], usetex=False)
         ax.set(ylim=(len(names) - 0.4, -0.6), xlim=chart.x.limits or (0, None))

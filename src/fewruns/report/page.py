@@ -170,7 +170,11 @@ def _runs(result: Result) -> _Table:
     shown = sorted(runs, key=lambda run: (-STATUSES.index(run.status), not run.remarks))[:_MOST_RUNS]
 
     def row(run: Run) -> list[str]:
-        cells = [run.label, run.status, *(f"{run.x[inputs.names.index(name)]:.4g}" for name in names)]
+        cells = [
+            run.label,
+            run.status,
+            *(str(run.chosen.get(name, f"{run.x[inputs.names.index(name)]:.4g}")) for name in names),
+        ]
         for name in outputs:
             error = float(run.sem.get(name, 0.0)) or None
             cells.append(with_error(float(run.outputs[name]), error) if name in run.outputs else "")

@@ -19,19 +19,24 @@ class _Forecast:
         self.began = time.monotonic()
         self._first: float | None = None
 
+    def seconds_left(self, progress: Progress) -> float | None:
+        """Return the forecast, once a run has ended."""
+        self._first = progress.share or 0.0 if self._first is None else self._first
+        if not (progress.share and progress.ended and self._first < progress.share < 1):
+            return None
+        done = (progress.share - self._first) * (1 + progress.under_way / progress.ended)
+        return (time.monotonic() - self.began) * max(1 - self._first - done, 0) / done
+
     def line(self, progress: Progress) -> str:
         elapsed = time.monotonic() - self.began
-        self._first = progress.share or 0.0 if self._first is None else self._first
         parts = [
             f"{progress.done}{f' of {progress.planned}' if progress.planned else ''} runs done",
             f"{progress.running} running",
         ]
         parts += [f"{progress.failed} failed"] if progress.failed else []
         parts.append(f"{_clock(elapsed)} so far")
-        if progress.share and self._first < progress.share < 1:
-            parts.append(
-                f"about {_clock(elapsed * (1 - progress.share) / (progress.share - self._first))} left"
-            )
+        if (left := self.seconds_left(progress)) is not None:
+            parts.append(f"about {_clock(left)} left")
         return ", ".join(parts)
 
 

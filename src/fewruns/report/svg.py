@@ -148,7 +148,7 @@ def _scales(chart: Chart) -> tuple[Scale, Scale]:
 def _axes(chart: Chart, area: _Area, y_ticks: dict[float, str], left: float) -> str:
     """Return the grid, the ticks' labels and the axes' own."""
     for most in range(8, 1, -1):
-        x_ticks = area.x.ticks(most)
+        x_ticks = dict(enumerate(chart.x.names)) or area.x.ticks(most)
         widest = max(map(_width, x_ticks.values()), default=0.0)
         places = area.across(np.array(list(x_ticks)))
         if np.all(np.diff(places) > widest + 10):
@@ -160,7 +160,13 @@ def _axes(chart: Chart, area: _Area, y_ticks: dict[float, str], left: float) -> 
     parts.append(f'<path d="M0,0V{area.height}H{area.width:.1f}" fill="none" stroke="#6b727c"/>')
     for x, words in zip(places, x_ticks.values(), strict=True):
         parts.append(
-            _text(min(x, area.width + _RIGHT - _width(words) / 2), area.height + _LINE, words, "middle")
+            _text(
+                min(x, area.width + _RIGHT - _width(words) / 2),
+                area.height + _LINE,
+                words,
+                "middle",
+                area.width / max(len(chart.x.names), 1),
+            )
         )
     parts += [
         _text(-6, y + 4, words, "end", _LONGEST_NAME)

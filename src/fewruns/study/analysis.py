@@ -190,7 +190,19 @@ def _region(runs: Runs) -> str:
     failed = np.array([run.status == "failed" for run in runs])
     best, words = 0.0, "They do not gather at either end of any input."
     for name, column in zip(runs.names, runs.x.T, strict=True):
-        for sign, side in ((1, "at least"), (-1, "at most")):
+        for value in {run.chosen[name] for run in runs if name in run.chosen}:
+            here = np.array([run.chosen[name] == value for run in runs])
+            among, score = (
+                (here & failed).sum(),
+                here[failed].mean() - here[~failed].sum() / max((~failed).sum(), 1),
+            )
+            if score > max(best, 0.5):
+                verb = "has" if among == 1 else "have"
+                best, words = (
+                    score,
+                    f"{among} of the failures {verb} {name} = {value}, of {here.sum()} such runs.",
+                )
+        for sign, side in () if name in runs.rows[0].chosen else ((1, "at least"), (-1, "at most")):
             values = np.sort(sign * column)
             limits = np.sort(sign * column[failed])
             inside, among = (

@@ -24,9 +24,11 @@ def describe(folder: Path) -> str:
 def copy_example(name: str, target: Path) -> list[Path]:
     """Write an example's files, and overwrite none."""
     check_choice("the example", name, known := examples())
-    sources = [path for path in sorted(known[name].iterdir()) if path.is_file()]
-    for source in sources:
-        if (target / source.name).exists():
-            raise InputError(f"{target / source.name} exists already. Name another folder.")
-    target.mkdir(parents=True, exist_ok=True)
-    return [Path(shutil.copyfile(source, target / source.name)) for source in sources]
+    files = (path.relative_to(known[name]) for path in sorted(known[name].rglob("*")) if path.is_file())
+    own = [path for path in files if not {"results", "__pycache__"} & {*path.parts}]
+    for path in own:
+        if (target / path).exists():
+            raise InputError(f"{target / path} exists already. Name another folder.")
+    for path in own:
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
+    return [Path(shutil.copyfile(known[name] / path, target / path)) for path in own]

@@ -9,7 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from fewruns.campaign.batch.settings import Batch
 from fewruns.campaign.external.program import Program
+from fewruns.campaign.external.settings import HIDDEN
 from fewruns.campaign.python.reference import Reference
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.discrete import Constant
@@ -25,11 +27,15 @@ _LARGEST = 1 << 22  # bytes
 
 
 def read_study(
-    path: str | PathLike[str], *, folder: str | PathLike[str] | None = None, **compute: Any
+    path: str | PathLike[str],
+    *,
+    folder: str | PathLike[str] | None = None,
+    wait: bool | None = None,
+    **compute: Any,
 ) -> Study:
     """Return the study that a TOML file, or a folder's study.toml, describes.
 
-    `folder`, `workers`, `executor` and `walltime` take the place of the file's.
+    `folder`, `workers`, `executor` and `walltime` take the place of the file's, and `wait` that of its batch.
     """
     file = _locate(path)
     directory = file.parent.resolve()
@@ -38,6 +44,15 @@ def read_study(
         options = schema.given(content.compute)
         options["executor"] = options.pop("scheduler", None)
         model, model_options = _model(content, directory)
+        if content.batch is None and wait is not None:
+            raise InputError(
+                "only a study with a section [batch] can leave its runs without waiting for them."
+            )
+        with _naming("[batch]"):
+            waiting: dict[str, Any] = {} if wait is None else {"wait": wait}
+            options["batch"] = content.batch and Batch(
+                study=file.resolve(), **schema.given(content.batch) | waiting
+            )
         with _naming("[stop]"):
             stop = None if content.stop is None else StopRule(**schema.given(content.stop))
         study = Study(
@@ -53,8 +68,21 @@ def read_study(
             coordinates=content.coordinates,
             **options | model_options | {key: value for key, value in compute.items() if value is not None},
         )
-    study.file = read_text(file).replace("\r\n", "\n")
+    is_private = content.model.environment or (content.batch and content.batch.setup)
+    study.file = _without_secrets(read_text(file)) if is_private else read_text(file)
     return study
+
+
+def _without_secrets(text: str) -> str:
+    """Return a study file's text, fit to be shown: its environment and its jobs' setup may hold tokens."""
+    import tomlkit
+
+    document: Any = tomlkit.parse(text)
+    for name in list(variables := document["model"].get("environment", {})):
+        variables[name] = HIDDEN
+    if "setup" in document.get("batch", {}):
+        document["batch"]["setup"] = HIDDEN
+    return tomlkit.dumps(document)
 
 
 def read_result(path: str | PathLike[str], *, folder: str | PathLike[str] | None = None) -> Result:

@@ -12,10 +12,11 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.errors import InputError
 from fewruns.surrogates.loading import load
+from fewruns.tables.cells import guarded
 from fewruns.tables.decimals import Decimals
 from fewruns.tables.decoding import read_text
 from fewruns.tables.dialect import AS_FOUND, BLANKS, Dialect, split
-from fewruns.tables.header import named
+from fewruns.tables.header import words_of
 from fewruns.tables.layout import find_layout
 from fewruns.tables.reading import head_of, is_text, read_table
 from fewruns.tables.table import Account
@@ -50,15 +51,20 @@ def predict_table(
 ) -> tuple[Predictions, Account]:
     """Predict at each row of a table, whose columns are matched by name. Also say how it was read."""
     surrogate = load(saved)
-    table = read_table(path, named(surrogate.inputs.varying_names), dialect)
-    for name, column in table.columns.items():
-        if not np.isfinite(column).all():
+    keys = {
+        words_of(name) if name in surrogate.inputs.choices else name: name
+        for name in surrogate.inputs.varying_names
+    }
+    table = read_table(path, lambda header: {key: header.find(name) for key, name in keys.items()}, dialect)
+    columns = {name: table.columns[key] for key, name in keys.items()}
+    for name, column in columns.items():
+        if column.dtype == float and not np.isfinite(column).all():
             raise InputError(
                 f'{table.place(int(np.isfinite(column).argmin()))} of {path} has no value for "{name}".'
             )
-    x = surrogate.inputs.points(table.columns)
+    x = surrogate.inputs.points(columns)
     return Predictions(
-        table.columns, surrogate.predict(x), *surrogate.interval(x, level=level), surrogate.outside(x)
+        columns, surrogate.predict(x), *surrogate.interval(x, level=level), surrogate.outside(x)
     ), table.account
 
 
@@ -73,13 +79,16 @@ def rows_like(path: Path, columns: Mapping[str, Sequence[float]], dialect: Diale
         cell for line in text.split("\n")[layout.first :][:200] for cell in split(line, layout.delimiter)
     )
     mark = decimals.mark or ("," if layout.delimiter == ";" else ".")
-    quote = '"' * (mark == layout.delimiter)
+
+    def cell(value: Any) -> str:
+        text = guarded(value) if isinstance(value, str) else repr(value).replace(".", mark)
+        return '"' + text.replace('"', '""') + '"' if layout.delimiter in text or '"' in text else text
+
     places = {at: name for name in columns for at in layout.header.find(name)}
     blank = "nan" if layout.delimiter == BLANKS else ""
     lines = [
         layout.delimiter.join(
-            quote + repr(columns[places[at]][row]).replace(".", mark) + quote if at in places else blank
-            for at in range(layout.header.width)
+            cell(columns[places[at]][row]) if at in places else blank for at in range(layout.header.width)
         )
         for row in range(len(next(iter(columns.values()))))
     ]

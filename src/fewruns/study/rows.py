@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -13,9 +14,10 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.errors import InputError, check_choice, listing
+from fewruns.inputs.choice import MOST_VALUES, Choice, Named
 from fewruns.inputs.joint import MOST_RUNS, Inputs
 from fewruns.runs import Run, Runs
-from fewruns.tables.cells import number
+from fewruns.tables.cells import number, unguarded
 from fewruns.tables.dialect import AS_FOUND, Dialect
 from fewruns.tables.frames import read_frame
 from fewruns.tables.header import Header, MissingColumn, words_of
@@ -52,10 +54,24 @@ def read_runs(
     errors = error_columns(sem, outputs)
     conditions = {name: _condition(name, value) for name, value in (where or {}).items()}
     vectors: dict[str, list[str]] = {}
+    keys: dict[str, str] = {}  # of the inputs' columns
     constants = [name for name in inputs.names if name not in names] if isinstance(inputs, Inputs) else []
 
+    fixed = (
+        {name: inputs.choices[name] for name in constants if name in inputs.choices}
+        if isinstance(inputs, Inputs)
+        else {}
+    )
+
     def choose(header: Header) -> dict[str, list[int]]:
-        chosen = {name: header.find(name) for name in names}
+        for name in names:
+            is_choice = (
+                name in inputs.choices
+                if isinstance(inputs, Inputs)
+                else header.find(name)[0] in header.worded
+            )
+            keys[name] = words_of(name) if is_choice else name
+        chosen = {keys[name]: header.find(name) for name in names}
         chosen |= {key: header.find(name) for name, (key, _) in conditions.items()}
         for output in outputs:
             vectors[output] = _elements(header, output)
@@ -70,7 +86,7 @@ def read_runs(
         for name in constants:
             with contextlib.suppress(MissingColumn):
                 if (at := header.find(name)) not in chosen.values() and not name.isdecimal():
-                    chosen[name] = at
+                    chosen[words_of(name) if name in fixed else name] = at
         return chosen
 
     is_file = isinstance(table, str | PathLike)
@@ -78,6 +94,15 @@ def read_runs(
     found = read_table(table, choose, dialect) if is_file else read_frame(table, choose)
     for name, (key, value) in conditions.items():
         found = _meeting(found, key, value, f"{name} = {(where or {})[name]}", source)
+    choices = {name: _choice(name, found.columns[key], inputs) for name, key in keys.items() if key != name}
+    for name, choice in choices.items():
+        cells = found.columns[keys[name]]
+        found.columns[name] = np.full(len(cells), np.nan)
+        found.columns[name][cells != ""] = choice.codes(
+            [*map(unguarded, cells[cells != ""])], f"{name} in {source}"
+        )
+    for name in (name for name in fixed if words_of(name) in found.columns):
+        found.columns[name] = np.array([fixed[name].code(cell) for cell in found.columns[words_of(name)]])
     used = [*names, *(name for elements in vectors.values() for name in elements)]
     found = found.without(
         np.logical_and.reduce([np.isnan(found.columns[name]) for name in used]), "without these columns"
@@ -87,15 +112,41 @@ def read_runs(
             f"{source} has {len(found):,} runs, but the limit is {MOST_RUNS:,}. Pick some with --where."
         )
     columns, labels = found.columns, [f"{found.account.unit} {line}" for line in found.line_numbers]
+    runs = [
+        replace(run, chosen={name: each.decode(run.x[names.index(name)]) for name, each in choices.items()})
+        if choices
+        else run
+        for run in _runs(columns, names, vectors, labels, source)
+    ]
     if not isinstance(inputs, Inputs):
-        return Runs(tuple(names), _runs(columns, names, vectors, labels, source)), found.account
+        return Runs(tuple(names), runs), found.account
     x = inputs.complete(np.column_stack([columns[name] for name in names]))
     for name in columns.keys() & constants:
         ours, theirs = x[:, inputs.names.index(name)], columns[name]
         np.copyto(ours, theirs, where=np.abs(theirs - ours) > _ROUNDING * np.abs(ours))
     points = dict(zip(labels, x, strict=True))
-    runs = _runs(columns, names, vectors, labels, source)
-    return Runs(inputs.names, [replace(run, x=points[run.label]) for run in runs]), found.account
+    return Runs(
+        inputs.names,
+        [replace(run, x=points[run.label], chosen=inputs.chosen(points[run.label])) for run in runs],
+    ), found.account
+
+
+def _choice(name: str, cells: Array, inputs: Inputs | Sequence[str]) -> Named:
+    """Return an input's choice, or else one among a column's words."""
+    if isinstance(inputs, Inputs):
+        return inputs.choices[name]
+    words = Counter(unguarded(cell) for cell in cells if cell)
+    alike = Counter(re.sub(r"[\s_-]", "", word.casefold()) for word in words)
+    if twins := [word for word in words if alike[re.sub(r"[\s_-]", "", word.casefold())] > 1]:
+        raise InputError(
+            f'the input "{name}" has the values {listing(twins)}, which may be one. Spell them alike.'
+        )
+    if not 1 <= len(words) <= min(MOST_VALUES, len(cells) / 2):
+        raise InputError(
+            f'the input "{name}" holds words, so it is a choice, but it has {len(words)} different ones in '
+            f"{len(cells)} rows. A choice has at most {MOST_VALUES}, and two rows for each."
+        )
+    return Choice(list(words))
 
 
 def _condition(column: str, value: Any) -> tuple[str, Any]:

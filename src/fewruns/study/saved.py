@@ -182,6 +182,8 @@ def _result(
     reductions: Mapping[str, Reduction],
 ) -> Result:
     setup = Setup(**content.get("setup", {}))
+    if inputs.choices:
+        runs = Runs(runs.names, [replace(run, chosen=inputs.chosen(run.x)) for run in runs])
     return Result(
         inputs,
         runs,

@@ -30,6 +30,10 @@ class Model(_Table):
     files: list[str] | str | None = None
     writer: str | None = None
     environment: dict[str, str | int | float] | None = None
+    prepare: str | list[str] | None = None
+    finish: str | list[str] | None = None
+    success: str | dict[str, str] | None = None
+    share: bool | None = None
     restart: str | list[str] | None = None
     launcher: str | list[str] | None = None
     timeout: str | float | None = None
@@ -74,6 +78,22 @@ class Compute(_Table):
     scheduler: str | None = None
 
 
+class Batch(_Table):
+    system: str
+    time: str | float
+    jobs: int | None = None
+    nodes: int | None = None
+    tasks: int | None = None
+    threads: int | None = None
+    gpus: int | None = None
+    queue: str | None = None
+    account: str | None = None
+    options: dict[str, str | int] | None = None
+    setup: str | None = None
+    poll: str | float | None = None
+    wait: bool | None = None
+
+
 class StudyFile(_Table):
     seed: int = 0
     folder: str = "results"
@@ -87,10 +107,17 @@ class StudyFile(_Table):
     stop: Stop | None = None
     method: dict[str, Any] | None = None
     compute: Compute = Compute()
+    batch: Batch | None = None
 
 
 Table = TypeVar("Table", bound=_Table)
-_SECTIONS: dict[str, type[_Table]] = {"model": Model, "outputs": Output, "stop": Stop, "compute": Compute}
+_SECTIONS: dict[str, type[_Table]] = {
+    "model": Model,
+    "outputs": Output,
+    "stop": Stop,
+    "compute": Compute,
+    "batch": Batch,
+}
 
 
 def given(table: _Table) -> dict[str, Any]:

@@ -8,12 +8,18 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import is_dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from fewruns.arrays import check_count
+from fewruns.campaign.batch import tickets
+from fewruns.campaign.batch.inside import carry_out
+from fewruns.campaign.batch.jobs import cancel_all
+from fewruns.campaign.batch.settings import Batch
 from fewruns.campaign.campaign import seed_of
+from fewruns.campaign.cleaning import Bulk, bulk_of, remove
 from fewruns.campaign.declared import Declared
-from fewruns.campaign.durations import seconds
+from fewruns.campaign.durations import seconds, working_time
 from fewruns.campaign.engines import Compute
 from fewruns.campaign.external.program import Program
 from fewruns.campaign.importing import import_runs
@@ -42,7 +48,6 @@ from fewruns.tables.table import Account
 from fewruns.traces.stop import StopRule
 
 _RUNS_AN_INPUT = 10
-_LONGEST_MARGIN = 60.0  # seconds before the wall time at which runs are ended; a tenth of it, if that is less
 
 
 class Study:
@@ -52,6 +57,7 @@ class Study:
     are kept in `folder`, and running again resumes. `workers` run at once: by default one for each core,
     and with 0 one in this process. An `executor`, or a Dask scheduler's address, carries them elsewhere.
     The study ends cleanly by `walltime`. `timeout` and `retries` are for a Python model.
+    A `batch` comes from a study file, which each job reads for itself.
 
     `outputs` adds outputs by formula, as `{"ratio": {"formula": "Cl / Cd"}}`. No result passes an output's
     `bounds`, as `{"Qi": (0, None)}`. An `exact` model has no noise, unless a run gives its error.
@@ -71,6 +77,7 @@ class Study:
         workers: int | None = None,
         executor: Executor | str | None = None,
         walltime: str | float | None = None,
+        batch: Batch | None = None,
         timeout: str | float | None = None,
         retries: int = 0,
         outputs: Mapping[str, Any] | None = None,
@@ -87,7 +94,7 @@ class Study:
         self.seed = check_count("seed", seed, least=0)
         self._walltime = None if walltime is None else seconds("walltime", walltime)
         self._session = Session(
-            model, folder, Compute(workers, executor, timeout), retries=retries, outputs=outputs
+            model, folder, Compute(workers, executor, timeout, batch), retries=retries, outputs=outputs
         )
         self.folder = self._session.folder
         self._how: dict[str, Any] = {
@@ -133,11 +140,7 @@ class Study:
         `accept_change` declares a change of the model harmless. `progress` goes to stderr, by default only
         if that is a terminal. `Unfinished` is raised on SIGTERM, or when the wall time is near.
         """
-        deadline = (
-            None
-            if self._walltime is None
-            else time.monotonic() + self._walltime - min(self._walltime / 10, _LONGEST_MARGIN)
-        )
+        deadline = None if self._walltime is None else time.monotonic() + working_time(self._walltime)
         session = self._session
         with session.claimed(
             self.inputs, accept_change=accept_change, retry_failed=retry_failed, **self._view
@@ -270,6 +273,30 @@ class Study:
     def status(self) -> Status:
         """Return each run's state and present error. This works while the study runs."""
         return status_of(self._session.read(self.inputs, **self._view), self.method.plan(self.inputs)[0])
+
+    def cancel(self) -> int:
+        """End the study's driver, if it has one, and cancel its batch jobs. Return how many there were."""
+        if (batch := self._session.compute.batch) is None:
+            raise InputError(
+                "the study has no section [batch], so it has no jobs. End its driver with Ctrl-C or kill."
+            )
+        return cancel_all(batch, self._session.store())
+
+    def clean(self, confirm: Callable[[Bulk], bool] = lambda _: True) -> Bulk:
+        """Remove the files of the finished runs, if `confirm` agrees to that, and return what they are.
+
+        Their outputs and traces stay. No output can then be added from them, and none can go on by a restart.
+        """
+        with self._session.claimed(self.inputs, **self._view) as ledger:
+            busy = [each for each in ledger.store.replicas if tickets.read(each.folder) is not None]
+            if (bulk := bulk_of(ledger.store, busy)).paths and confirm(bulk):
+                remove(ledger.store, bulk)
+            return bulk
+
+    def carry_out_job(self, run: Path, token: str) -> None:
+        """Make the run in this folder. A batch job calls this."""
+        if (batch := self._session.compute.batch) is not None:
+            carry_out(self._session.model, run, token, seconds("time", batch.time))
 
     def import_runs(
         self,

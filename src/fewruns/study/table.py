@@ -17,6 +17,7 @@ from fewruns.campaign.declared import Declared
 from fewruns.campaign.formulas import Formulas
 from fewruns.campaign.relevance import bearing, set_aside_words
 from fewruns.errors import InputError, check_choice, listing
+from fewruns.inputs.choice import Choice
 from fewruns.inputs.joint import Inputs, as_inputs
 from fewruns.methods.training import FEWEST_TO_FIT
 from fewruns.result import Labels, Result, Setup
@@ -83,7 +84,7 @@ def fit(
     if len(runs.usable) < FEWEST_TO_FIT:
         lacks = f"the table has {len(runs.usable)} runs with outputs, and a fit needs {FEWEST_TO_FIT}."
         raise InputError(" ".join([lacks, *set_aside_words(set_aside)]))
-    joint = given or Inputs.spanning(runs.x, runs.names)
+    joint = given or _spanning(runs)
     if not joint.varying:
         raise InputError(
             f"each of {listing(runs.names)} has one value in all rows, so there is nothing to fit."
@@ -112,7 +113,9 @@ def fit(
             "fill the space."
         )
         # The surrogate's error is then judged about where the runs are.
-        joint = Inputs(joint, correlation=0.999 * np.corrcoef(x.T) + 0.001 * np.eye(x.shape[1]))
+        ordered = np.array([each.ordered for each in joint.marginals])
+        matrix = 0.999 * np.corrcoef(x.T) * np.outer(ordered, ordered)
+        joint = Inputs(joint, correlation=np.where(np.eye(len(matrix)), 1, matrix))
     elif given is None:
         notes.append(
             "No distributions were given, so the inputs are taken as independent, and uniform over the "
@@ -151,6 +154,12 @@ def fit(
     return result if target is None else save_result(result, target)
 
 
+def _spanning(runs: Runs) -> Inputs:
+    """Return inputs that are uniform over the table's range, and equally likely among a column's words."""
+    choices = {name: Choice(list({run.chosen[name] for run in runs})) for name in runs.rows[0].chosen}
+    return Inputs.spanning(runs.x, runs.names, choices)
+
+
 def _with_formulas(
     reader: Callable[..., tuple[Runs, Account]],
     inputs: Any,
@@ -168,7 +177,7 @@ def _with_formulas(
     runs, account = reader([*read, *extra], sem, find_errors=extra)
     rows = agreeing(runs.rows)
     if computed:
-        layout = inputs if isinstance(inputs, Inputs) else Inputs.spanning(runs.x, runs.names)
+        layout = inputs if isinstance(inputs, Inputs) else _spanning(runs)
         rows = [formulas.apply(run, layout).only(outputs) for run in rows]
     return Runs(runs.names, rows), account
 

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fewruns.errors import InputError
+from fewruns.errors import InputError, listing
 from fewruns.surrogates.archive import read_archive
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.chaos.fitting import restore_expansion
@@ -30,6 +30,9 @@ def _restore(kind: str, data: Data, state: dict[str, Any]) -> Response:
 
 def load(path: str | PathLike[str]) -> Surrogate:
     """Read a surrogate that `save` wrote. No code in the file is run."""
+    if Path(path).is_dir():
+        files = listing(map(str, sorted(Path(path).glob("surrogates/*.npz")))) or "one that save wrote"
+        raise InputError(f"{path} is a folder. Give a surrogate's file: {files}.")
     if not Path(path).is_file():
         raise InputError(f"{path} is not there. Check the path.")
     try:

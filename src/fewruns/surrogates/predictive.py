@@ -20,6 +20,7 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.surrogates import unseen
+from fewruns.surrogates.bounds import drawn_bounds
 from fewruns.surrogates.calibration import Factor, HeldOut, folds
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.surrogate import Response, Sampler, normal_reach
@@ -295,7 +296,8 @@ class Predictive(Response):
         rough = self._rough(count, rng)
         weights = factors * rng.standard_normal((count, len(self.unseen(anchors[:1], self.data.y[:1]))))
         bends = factors * rng.standard_normal((count, 1))
-        limits = self._drawn_limits(count, rng)
+        noise = math.sqrt(self.nugget) * (self.data.sem is None)
+        bounded = drawn_bounds(self.data, self.warp, noise, count, rng)
 
         def sample(points: Array) -> Array:
             z = self.scaled.standardise(points)
@@ -305,21 +307,9 @@ class Predictive(Response):
             drawn += mean + self._noise_shift
             expected, drawn = self.expected(z), self.warp.backward(drawn)
             drawn += bends * self._bend(drawn) + weights @ self.unseen(points, expected)
-            return self._clipped(np.vstack([expected, np.clip(drawn, *limits) if limits else drawn]))
+            return self._clipped(np.vstack([expected, bounded(drawn)]))
 
         return sample
-
-    def _drawn_limits(self, count: int, rng: np.random.Generator) -> list[Array]:
-        """Return a floor and a ceiling for each draw, if the runs on one agree only to some digits."""
-        data, sides = self.data, self.data.at_limits(self.data)
-        doubts = [
-            np.ptp(np.append(data.y[sides == side], limit)) if side in sides else 0.0
-            for side, limit in zip((-1, 1), data.limits, strict=True)
-        ]
-        if not any(doubts):
-            return []
-        inwards = rng.uniform(0, 2, (2, count, 1)) * _SIDES[:, None] * np.reshape(doubts, (2, 1, 1))
-        return list(np.reshape(data.limits, (2, 1, 1)) - inwards)
 
     @cached_property
     def relevance(self) -> Array:

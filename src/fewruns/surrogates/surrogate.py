@@ -102,11 +102,12 @@ class Surrogate(ABC):
         return both[..., 0], both[..., 1]
 
     def gradient(self, x: Any) -> Array:
-        """Return the derivatives of the mean response: (n, d), or (n, m, d)."""
+        """Return the derivatives of the mean response: (n, d), or (n, m, d). A choice has NaN."""
 
         def slopes(part: Response, points: Array, _: slice) -> Array:
             out = np.zeros(points.shape)
             out[:, self.inputs.varying] = part.slopes(points) / self.inputs.stretch(points)
+            out[:, [self.names.index(name) for name in self.inputs.choices]] = np.nan
             return out
 
         return self._each(self._points(x), slopes)
@@ -230,7 +231,9 @@ class Response(Surrogate):
         """Flag points outside the box of the runs, or far off the subspace that they fill."""
         axes, low, high = self._support
         along = self.inputs.standardise(points) @ axes
-        return np.asarray(((along < low) | (along > high)).any(axis=1))
+        columns = [self.names.index(name) for name in self.inputs.choices]
+        never_run = np.any([~np.isin(points[:, at], self.data.x[:, at]) for at in columns], axis=0)
+        return np.asarray(((along < low) | (along > high)).any(axis=1) | never_run)
 
     @cached_property
     def _support(self) -> tuple[Array, Array, Array]:

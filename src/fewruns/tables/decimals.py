@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
+from fewruns.arrays import Array
 from fewruns.errors import InputError
 from fewruns.tables.cells import EITHER, Cell, is_number, number
 from fewruns.tables.dialect import option
@@ -42,8 +45,9 @@ class Decimals:
                         self.mark is not None and self.mark in cell and cell.count(".") + cell.count(",") == 1
                     ):
                         self._fractions.add(at)
-                elif self.mark is None or self.mark not in cell:
-                    self._doubted.setdefault(at, cell.strip())
+                else:
+                    is_other = self.mark is not None and self.mark not in cell
+                    self._doubted[at] = cell.strip() if is_other else self._doubted.get(at, cell.strip())
                     self._count += 1
             if at in self._doubted and self._is_open(at):
                 cell = self._doubted[at]
@@ -56,7 +60,18 @@ class Decimals:
         if self.mark is None and self._count >= _SURE:
             self.mark = "."
 
+    def may_hide_thousands(self, columns: Iterable[Array]) -> bool:
+        """Say whether numbers that have been read are whole hundreds beside small fractions."""
+        for column in () if self._given else (each[:_SURE] for each in columns if each.dtype == float):
+            if column.size and (large := np.abs(column) >= 100).any() and not large.all():
+                is_whole = column == np.round(column)
+                if is_whole[large].all() and not is_whole.all():
+                    return True
+        return False
+
     def _is_open(self, at: int) -> bool:
-        if self.mark is not None:  # the other mark groups thousands, unless it looks like a slip of the hand
-            return self.mark not in self._doubted[at] and at in self._fractions
+        if self.mark is not None:  # it is in doubt only where a column seems to have had the other
+            if self.mark in self._doubted[at]:
+                return at in self._hundreds and at not in self._fractions
+            return at in self._fractions
         return "," in self._doubted[at] or self._delimiter == ";" or at in self._hundreds

@@ -11,7 +11,7 @@ from fewruns.arrays import as_floats
 from fewruns.errors import InputError, import_extra
 from fewruns.tables.cells import as_text, is_word
 from fewruns.tables.header import Choice, Header
-from fewruns.tables.summaries import LABEL, without_summaries
+from fewruns.tables.summaries import without_summaries
 from fewruns.tables.table import Builder, Table, is_text
 
 
@@ -60,10 +60,10 @@ def _table(header: Header, columns: list[Any], choose: Choice, form: str, first:
     if not count:
         raise InputError(f"{header.source} holds no rows.")
     builder.add(header, chosen, values, range(first, first + count))
-    labels = {
-        row: cell
-        for at in header.worded.intersection(header.labels)
-        for row, cell in enumerate(columns[at], first)
-        if isinstance(cell, str) and LABEL.fullmatch(cell)
-    }
+    own = header.label_column(chosen)
+    labels = (
+        {}
+        if own is None
+        else {row: c if isinstance(c, str) else "" for row, c in enumerate(columns[own], first)}
+    )
     return without_summaries(builder.table(form), labels)

@@ -62,11 +62,10 @@ class Header:
         named = [*(self.rows[0] if self.rows else ()), *[""] * self.width]
         return [unguarded(name) or str(index + 1) for index, name in enumerate(named[: self.width])]
 
-    @property
-    def labels(self) -> list[int]:
-        """The columns that may hold a row's label: the first, and the first of text, if numbers follow it."""
-        first = min(self.worded, default=0)
-        return sorted({0, first}) if set(range(first, self.width)) - self.worded else [0]
+    def label_column(self, chosen: Mapping[str, Sequence[int]]) -> int | None:
+        """Return the column of the rows' labels: the first of text, if a chosen one follows it."""
+        first = min(self.worded, default=self.width)
+        return first if any(at > first for own in chosen.values() for at in own) else None
 
     def members(self, name: str) -> list[str]:
         """Return the names of the columns in a group, or else this name."""

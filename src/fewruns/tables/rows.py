@@ -50,7 +50,8 @@ class Rows:
         )
         self._numeric = [at for at in range(self._header.width) if at not in self._header.worded]
         self._names = [name for name in self._header.names if not name.isdecimal()]
-        self._labels = self._header.labels
+        self._label = self._header.label_column(self._chosen)
+        self._title = 0  # the latest line of other text
         self._percent: dict[int, bool] = {}  # whether each column's first number was a percentage
         self._shapes: set[str] = set()  # of the labels so far
         self._after_blank = False
@@ -99,7 +100,7 @@ class Rows:
             column.dtype == float and np.isnan(column).any() for column in bulk.values.values()
         )
         self._is_regular = self._is_regular and bulk is not None and not bulk.odd and not has_gap
-        if bulk is None:
+        if bulk is None or (text and self._decimals.may_hide_thousands(bulk.values.values())):
             return self._read_each(text, first_line)
         rows = bulk.rows
         plain = (
@@ -176,12 +177,15 @@ class Rows:
             map(as_text, cells[header.width :])
         )
         if text.strip() in self._layout.above or [as_text(cell) for cell in cells] in header.rows:
+            if self._title == line - 1 and self._layout.titles and TIME not in self._chosen:
+                self._refuse(line, "begins another table, under a title of its own. Split the file there.")
             return self._skip(NAMES if not is_comment(text) else COMMENTS, line, text)
         if is_comment(text) and not (
             numbers > words and 2 * len(cells) > header.width and self._is_label(text, cells)
         ):
             self._check_names(line, text, strict=False)
             return self._skip(COMMENTS, line, text)
+        self._title = self._title if numbers else line
         if self._is_log:
             return (fits and not words) or self._skip(MESSAGES, line)
         if not numbers and (
@@ -216,14 +220,13 @@ class Rows:
         return text.startswith('"') or _shape(cells)[1:] not in self._shapes
 
     def _is_summary(self, line: int, cells: Row) -> bool:
-        """Skip a row whose label stands among numbers. Note any other, for its numbers to decide."""
-        for at in (each for each in self._labels if each < len(cells)):
-            if isinstance(cell := cells[at], str) and summaries.LABEL.fullmatch(cell):
-                if at not in self._header.worded:
-                    return not self._skip(summaries.REASON, line)
-                self._builder.labels[line] = cell
-        if 0 in self._header.worded and not as_text(cells[0]):
-            self._builder.labels.setdefault(line, "")
+        """Skip a summary whose label stands among numbers. Note any other, for the numbers to decide."""
+        first = as_text(cells[0])
+        if 0 not in self._header.worded and summaries.LABEL.fullmatch(first):
+            self._builder.labels[line] = first
+            return not self._skip(summaries.REASON, line)
+        if self._label is not None and self._label < len(cells):
+            self._builder.labels[line] = as_text(cells[self._label])
         return False
 
     def _check_names(self, line: int, text: str, *, strict: bool) -> None:
@@ -270,4 +273,4 @@ class Rows:
 
 
 def _shape(cells: Sequence[Cell]) -> str:
-    return re.sub(r"\d+", "0", as_text(cells[0])) if cells else ""
+    return summaries.shape_of(as_text(cells[0])) if cells else ""

@@ -158,7 +158,11 @@ class Builder:
             columns[TIME] = seconds(columns[TIME], self.dialect.dates, self.source)
         account = Account(
             form,
-            {key: name for key, name in self._names.items() if key in columns and key[:1] != "\0"},
+            {
+                key.rpartition("\0")[2].removeprefix("words "): name
+                for key, name in self._names.items()
+                if key in columns and key != TIME
+            },
             self._names[TIME] if TIME in columns else None,
             sum(map(len, self._lines)),
             dict(self._skipped),

@@ -21,7 +21,9 @@ from fewruns.tables.table import CUT, Builder, Table
 _HEAD = 1 << 16  # characters after which format and layout are final; until then they are found afresh
 _LONGEST = 1 << 24  # characters in one line, or above the first row
 _SURE = 20  # rows after which a fault is the file's, and no accident of its being unfinished
-_QUOTED = re.compile(r'(?:^|(?<=[,;\t|]))"(?:[^"]|""){0,4000}"(?=[,;\t|]|$)', re.MULTILINE)
+_QUOTED = re.compile(
+    r'(?:^|(?<=[,;\t|]))"(?![,;\t|\n])(?:[^"]|""){0,4000}(?<![,;\t|])"(?=[,;\t|]|$)', re.MULTILINE
+)
 
 
 class Plain(Reader):

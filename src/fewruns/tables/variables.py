@@ -92,8 +92,9 @@ def open_variables(path: Path, kind: str) -> Iterator[Mapping[str, Any]]:
             file.visit(names.append)
             found = (file[name] for name in names if hasattr(file[name], "shape"))
             yield {
-                each.name: _Packed(each)
+                f"{each.name}/{field}".rstrip("/"): _Packed(each, field)
                 for each in found
+                for field in each.dtype.names or [""]
                 if not bytes(np.bytes_(each.attrs.get("NAME", b""))).startswith(_NO_VARIABLE)
             }
 
@@ -101,15 +102,20 @@ def open_variables(path: Path, kind: str) -> Iterator[Mapping[str, Any]]:
 class _Packed:
     """A dataset of an HDF5 file, unpacked and masked as the CF conventions of netCDF say."""
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, field: str = "") -> None:
+        self._field = field
         self._dataset, self.shape, self.maxshape = dataset, dataset.shape, dataset.maxshape or ()
 
     def __getitem__(self, index: Any) -> Array:
         stored, notes = np.asarray(self._dataset[index]), self._dataset.attrs
-        if stored.dtype.kind not in "fiu":
-            return stored
+        if self._field or stored.dtype.kind not in "fiu":
+            return stored[self._field] if self._field else stored
         absent = [self._dataset.fillvalue or (), notes.get("_FillValue", ()), notes.get("missing_value", ())]
         mask = np.isin(stored, np.concatenate([np.ravel(each) for each in absent]).astype(float))
+        low, high = notes.get(
+            "valid_range", (notes.get("valid_min", -np.inf), notes.get("valid_max", np.inf))
+        )
+        mask |= (stored < low) | (stored > high)
         scale, offset = (np.ravel(notes.get(*each))[0] for each in (("scale_factor", 1), ("add_offset", 0)))
         return np.ma.array(stored.astype(float) * scale + offset, mask=mask)
 

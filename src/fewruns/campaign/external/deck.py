@@ -8,7 +8,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from fewruns.campaign.digests import Unchanged, digest
-from fewruns.campaign.external.templates import Namelist, Text
+from fewruns.campaign.external.copies import SHARED, is_intact, place
+from fewruns.campaign.external.namelists import Namelist
+from fewruns.campaign.external.templates import Text
 from fewruns.campaign.python.reference import summary
 from fewruns.campaign.python.signature import Signature
 from fewruns.campaign.python.usage import Usage, Used
@@ -20,7 +22,7 @@ _MOST_FILES = 20_000
 
 
 class Deck:
-    """Filled-in files, links to fixed ones, and a `writer`'s work. Paths are relative to `directory`."""
+    """Filled-in files, copies of fixed ones, and a `writer`'s work. Paths are relative to `directory`."""
 
     def __init__(
         self,
@@ -30,8 +32,10 @@ class Deck:
         files: Sequence[str | os.PathLike[str]],
         writer: Callable[..., Any] | None,
         outputs: Collection[str],
+        *,
+        share: bool = True,
     ) -> None:
-        self._directory = directory
+        self._directory, self._share = directory, share
         self.filled: dict[str, Text | Namelist] = {}
         self._modes: dict[str, int] = {}
         for given in templates:
@@ -45,18 +49,18 @@ class Deck:
             source, target = self._locate(given, "namelist")
             places = namelists[str(given)] if isinstance(namelists, Mapping) else None
             self.filled[target] = Namelist(source, places, f"the namelist {given}")
-        self.links = {
+        self.fixed = {
             target: source
             for given in files
-            for target, source in self._links(given, outputs)
+            for target, source in self._fixed(given, outputs)
             if target not in self.filled
         }
-        for name in set(outputs) & {*self.filled, *self.links}:
+        for name in set(outputs) & {*self.filled, *self.fixed}:
             raise InputError(
                 f"{name} is an output, and also a file that each run is given, so an old result could pass "
                 "for new. Remove it from files and templates."
             )
-        self._unchanged = Unchanged(self.links.values())
+        self._unchanged = Unchanged(self.fixed.values())
         self._writer, self._signature = writer, writer and Signature(writer)
         self.usage = writer and Usage(writer)
 
@@ -69,8 +73,8 @@ class Deck:
             raise InputError(f"the {what} {source} is not there.{did_you_mean(source.name, near)}")
         return source, source.name if path.is_absolute() or ".." in path.parts else str(path)
 
-    def _links(self, given: str | os.PathLike[str], outputs: Collection[str]) -> Iterator[tuple[str, Path]]:
-        """A folder is rebuilt with a link for each file, so that what a run adds to it stays its own."""
+    def _fixed(self, given: str | os.PathLike[str], outputs: Collection[str]) -> Iterator[tuple[str, Path]]:
+        """Yield a file, or each one in a folder, with its name in a run's folder."""
         source, target = self._locate(given, "file")
         if source.is_file():
             yield target, source
@@ -99,25 +103,35 @@ class Deck:
     def identity(self) -> dict[str, str]:
         """Return a digest of each part."""
         parts = {
-            f"the template {name}": digest(each.source, sorted(each.names))
+            f"the template {name}": digest(each.source, sorted(each.names), *getattr(each, "moved", ()))
             for name, each in self.filled.items()
         }
-        parts |= {f"the file {name}": self._unchanged[source] for name, source in self.links.items()}
+        parts |= {f"the file {name}": self._unchanged[source] for name, source in self.fixed.items()}
         return parts | (self.usage.code.identity("the writer") if self.usage else {})
 
-    def link(self, folder: Path) -> None:
-        """Make the links, or renew those that a move has broken."""
+    def provide(self, folder: Path) -> None:
+        """Give a run the fixed files that it lacks. A link, as format version 1 had, gives way to a copy."""
         self._unchanged.check()
-        for name, source in self.links.items():
-            link = _with_parent(folder, name)
-            if link.is_symlink():
-                link.unlink()
-            if not link.exists():
-                link.symlink_to(source)
+        for name, source in self.fixed.items():
+            if (target := _with_parent(folder, name)).is_symlink():
+                target.unlink()
+            if not target.exists():
+                shared = folder.parents[1] / SHARED / self._unchanged[source]
+                place(source, target, shared if self._share else None)
+
+    def spoilt(self, folder: Path) -> str:
+        """Return why a run cannot count, if it has used a shared file that some run has written to."""
+        for name in self.fixed:
+            shared = (folder / name).resolve()
+            if (folder.parents[1] / SHARED).resolve() in shared.parents and not is_intact(shared):
+                return (
+                    f"a run wrote to {name}, which is so large that all runs share one copy of it. Yours is "
+                    "unchanged. Set share = false, so that each run gets its own."
+                )
+        return ""
 
     def write(self, folder: Path, arguments: Mapping[str, Any], seed: int) -> Used:
-        """Prepare an empty folder among the results, and return what the writer used for it."""
-        self.link(folder)
+        """Write the files that depend on the inputs, and return what the writer used for that."""
         for name, each in self.filled.items():
             path = _with_parent(folder, name)
             path.write_text(each.render({**arguments, "seed": seed}), encoding="utf-8")
@@ -133,7 +147,8 @@ class Deck:
         except Exception as error:
             raise RunError(f"the writer raised {summary(error)}.") from error
         for name, text in written.items() if isinstance(written, Mapping) else ():
-            _with_parent(folder, name).write_text(text, encoding="utf-8")
+            (path := _with_parent(folder, name)).unlink(missing_ok=True)  # it may be a shared file
+            path.write_text(text, encoding="utf-8")
         return used
 
 

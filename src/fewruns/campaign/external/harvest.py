@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewruns.campaign.external.launch import Leftovers
+from fewruns.campaign.external.patterns import Files, is_pattern, matches
 from fewruns.campaign.external.sources import Source
 from fewruns.campaign.outputs import BlewUp, plain_output
 from fewruns.campaign.python.reference import summary
@@ -19,9 +21,9 @@ from fewruns.campaign.python.watch import Watch
 from fewruns.campaign.record import OWN, RunFolder
 from fewruns.errors import InputError, RunError
 from fewruns.tables.dialect import Dialect
-from fewruns.tables.follower import Follower
 from fewruns.tables.header import TIME, against_time
 from fewruns.tables.reading import head_of, is_text
+from fewruns.tables.table import Table
 from fewruns.traces.timeline import Trace, continued
 
 # No half-written file makes a reader raise these for long.
@@ -35,6 +37,7 @@ class Harvest:
 
     An output that cannot be read at the end gets its reason in `missing`, and costs no other.
     `encodings` holds that of each file, which a program writes alike in all runs.
+    No pattern matches a file that each run is `given`.
     """
 
     def __init__(
@@ -43,7 +46,9 @@ class Harvest:
         folder: RunFolder,
         before: Mapping[str, Trace],
         encodings: dict[str, str],
+        given: Collection[str] = (),
     ) -> None:
+        self._given = given
         self._sources, self._folder, self._before, self._encodings = sources, folder, before, encodings
         self._tables: dict[tuple[str, str, Dialect], list[str]] = {}
         for name, source in sources.items():
@@ -55,11 +60,18 @@ class Harvest:
         self.awaited: set[str] = set()  # the traces that the latest live look did not find
         self.blew_up = ""  # the reason of an output that is not finite
 
-    def _follower(self, names: list[str], path: Path | None = None) -> Follower:
+    def _follower(self, names: list[str], file: str | None = None) -> Files:
         first, columns = self._sources[names[0]], [str(self._sources[name].column) for name in names]
-        return Follower(
-            path or self._folder.path / first.file, against_time(columns, str(first.time)), first.dialect
-        )
+        choose = against_time(columns, str(first.time))
+        return Files(self._folder.path, file or first.file, choose, first.dialect, self._given)
+
+    def _files(self, name: str) -> list[str]:
+        file = self._sources[name].file
+        return matches(self._folder.path, file, self._given) if is_pattern(file) else [file]
+
+    def is_stale(self, name: str, leftovers: Leftovers) -> bool:
+        """Say whether the last launch has written none of an output's files."""
+        return all(file in leftovers.files for file in self._files(name))
 
     def live(self) -> dict[str, Trace]:
         """Return the traces that have begun. A fault that cannot pass fails the run."""
@@ -67,11 +79,11 @@ class Harvest:
         self.awaited = set()
         for key, follower in self._followers.items():
             try:
-                columns = _so_far(follower)
+                tables = follower.so_far()
             except InputError as error:
                 raise RunError(self._reason(self._tables[key][0], error)) from error
-            if any(map(len, columns.values())):
-                traces |= self._from_table(self._tables[key], columns)
+            if tables:
+                traces |= self._from_tables(self._tables[key], tables)
             else:
                 self.awaited.update(self._tables[key])
         for name, source in self._sources.items():
@@ -99,11 +111,11 @@ class Harvest:
         """Return one of these files that reads as a trace's does, and how long that would make the trace."""
         for file in files:
             for (own, *_), names in self._tables.items():
-                if Path(file).suffix == Path(own).suffix and file != own:
+                if Path(file).suffix == Path(own).suffix and file not in self._files(names[0]):
                     with contextlib.suppress(*_FAULTS):
-                        columns = _so_far(self._follower(names, self._folder.path / file))
-                        if any(len(column) > 1 for column in columns.values()):
-                            return file, self._from_table(names, columns)[names[0]].length
+                        tables = self._follower(names, file).so_far()
+                        if tables and len(tables[0]) > 1:
+                            return file, self._from_tables(names, tables)[names[0]].length
         return None
 
     def collect(
@@ -113,6 +125,7 @@ class Harvest:
 
         If it was `killed`, an unended last line is left out. No value comes from its `leftovers`.
         """
+        self.missing, self.blew_up = {}, ""
         traces: dict[str, Trace] = {}
         plain: dict[str, dict[str, Any]] = {}
         for key, follower in self._followers.items():
@@ -130,19 +143,19 @@ class Harvest:
                             name, found.get(name, found) if isinstance(found, Mapping) else found
                         )
                 elif source.time is None and values:
-                    plain[name] = plain_output(name, self._value(source, leftovers))
+                    plain[name] = plain_output(name, self._value(name, leftovers))
             except _FAULTS as error:
                 self._lacks(name, error)
         return traces, plain
 
-    def _value(self, source: Source, leftovers: Leftovers) -> Any:
-        leftovers.check([source.file])
-        earlier = (
-            leftovers.logs.get(source.file, 0) if source.column is None else 0
-        )  # a table needs its header
-
+    def _value(self, name: str, leftovers: Leftovers) -> Any:
+        source, files = self._sources[name], self._files(name)
+        if not files:
+            raise FileNotFoundError(source.file)
+        leftovers.check(files[-1:])
+        earlier = leftovers.logs.get(files[-1], 0) if source.column is None else 0  # a table needs its header
         try:
-            return source.read(self._folder.location, earlier, self._encodings)
+            return source.read(self._folder.location, earlier, self._encodings, file=files[-1])
         except RunError as error:
             if earlier:
                 raise RunError(f"{error} What it printed before its last restart is stale.") from error
@@ -152,9 +165,9 @@ class Harvest:
         inside = f"{self._folder.location}/"
         return [path.removeprefix(inside) for path in paths if path.startswith(inside)]
 
-    def _finished(self, names: list[str], follower: Follower, killed: bool) -> dict[str, Trace]:
+    def _finished(self, names: list[str], follower: Files, killed: bool) -> dict[str, Trace]:
         try:
-            return self._from_table(names, follower.finish(killed=killed).columns)
+            return self._from_tables(names, follower.finish(killed=killed))
         except _FAULTS as error:
             if len(names) == 1:
                 self._lacks(names[0], error)
@@ -164,15 +177,18 @@ class Harvest:
 
     def cut_unended_lines(self) -> None:
         """Take the line that a kill left unended out of each trace's file, or a restart would write on it."""
-        for follower in self._followers.values():
-            if follower.path.is_file() and is_text(head_of(follower.path)):
+        for follower in (each for files in self._followers.values() for each in files.followers):
+            if is_text(head_of(follower.path)):
                 _cut_unended_line(follower.path)
 
-    def _from_table(self, names: list[str], columns: Mapping[str, Any]) -> dict[str, Trace]:
-        return {
-            name: self._continued(name, columns[str(self._sources[name].column)], columns.get(TIME))
-            for name in names
-        }
+    def _from_tables(self, names: list[str], tables: list[Table]) -> dict[str, Trace]:
+        traces = {}
+        for name in names:
+            column = str(self._sources[name].column)
+            parts = (checked_trace(name, each.columns[column], each.columns.get(TIME)) for each in tables)
+            whole = functools.reduce(continued, parts)
+            traces[name] = continued(self._before[name], whole) if name in self._before else whole
+        return traces
 
     def _continued(self, name: str, values: object, clock: object) -> Trace:
         trace = checked_trace(name, values, clock)
@@ -192,20 +208,10 @@ class Harvest:
     def _reason(self, name: str, error: Exception) -> str:
         """Say what is wrong with an output, and which setting it concerns."""
         source, folder = self._sources[name], self._folder.path
-        if source.reader is None and not (folder / source.file).is_file():
-            written = sorted(
-                path.name for path in folder.iterdir() if not path.is_symlink() and path.name != OWN
-            )
+        if source.reader is None and not any((folder / file).is_file() for file in self._files(name)):
+            written = sorted(path.name for path in folder.iterdir() if path.name not in (OWN, *self._given))
             error = RunError(f"it wrote no {source.file}; its folder holds {', '.join(written[:12])}.")
         return str(error) if isinstance(error, BlewUp) else f"{error} See outputs.{name} in the study."
-
-
-def _so_far(follower: Follower) -> Mapping[str, Any]:
-    """Return the columns of a file that is being written, or none."""
-    if not follower.path.is_file():
-        return {}
-    follower.update()
-    return follower.so_far().columns
 
 
 def _as_series(name: str, result: Any) -> tuple[Any, Any] | None:

@@ -16,8 +16,10 @@ from fewruns.tables.decoding import read_text
 _FORTRAN_IN_JSON = re.compile(r'("(?:\\.|[^"\\])*")|([-+]?[\d.][\w.+-]*)')
 # What may stand before a label: nothing; a mark; or an earlier value, which two blanks part from its unit.
 _BEFORE_LABEL = re.compile(
-    r"(?:^\s*|[^\w\s.\-/()\[\]]\s*|[)\].\-]\s+|(?:^|\s)[(\[]|(?<![\w.])\.?\d[-+.\w]*\s+|\d.*(?:\t|  )\s*)$"
+    r"(?:^\s*|[^\w\s.\-/()\[\]]\s*|(?:[)\]\-]|\W\.|\d\.)\s+|(?:^|\s)[(\[]"
+    r"|(?<![\w.])\.?\d[-+.\w]*\s+|\d.*(?:\t|  )\s*)$"
 )
+_POWER_OF_TEN = re.compile(r"(?<=\d)(?: ?[x×*] ?10(?:\^|\*\*)[({]?([-+]?\d+)[)}]?| [eE]([-+]\d+))")
 _LABEL = re.compile(r"(?:[^\W\d][\w.-]* )*[^\W\d][\w.-]*(?=[ \t]*[=:])")
 _LONGEST_JSON = 1 << 28  # bytes
 
@@ -125,7 +127,9 @@ def _assigned(text: str, key: str) -> str | None:
         end = text.find("\n", at) % (len(text) + 1)
         before, after = text[text.rfind("\n", 0, at) + 1 : at], text[at + len(key) : end]
         if after.lstrip(" \t")[:1] in ("=", ":") and _BEFORE_LABEL.search(before[-200:]):
-            return after.lstrip(" \t")[1:]
+            if not before.lstrip().startswith("#"):
+                return after.lstrip(" \t")[1:]
+            bare = after.lstrip(" \t")[1:] if bare is None else bare  # a comment counts if nothing else does
         if bare is None and not before.strip() and re.match(r"[ \t]+[-+(\[]?(\.?\d|(?i:nan|inf))", after):
             bare = after
     return bare
@@ -133,7 +137,7 @@ def _assigned(text: str, key: str) -> str | None:
 
 def _leading_numbers(text: str, decimal: str | None) -> str:
     """Return the numbers at the start of a text, without a unit, a remark in brackets or the next label."""
-    cells = text.split()
+    cells = _POWER_OF_TEN.sub(r"e\1\2", text).split()
     for index, cell in enumerate(cells[1:], 1):
         value = number(cell.strip("[](),;"), decimal or ".")
         is_dash = value is not None and math.isnan(value) and "nan" not in cell.lower()

@@ -22,19 +22,25 @@ import psutil
 
 from fewruns.campaign import migration
 from fewruns.campaign.digests import stamp
+from fewruns.campaign.external import signals
+from fewruns.campaign.external.copies import NO_FORK
 from fewruns.campaign.lease import SILENCE, identify, is_local, is_running
 from fewruns.campaign.record import LOGS, OWN, STDERR, STDOUT, RunFolder
 from fewruns.errors import RunError
 from fewruns.files import Damaged, read_json, write_json
 
-_STATE = {"pid": int, "mark": str, "at": float, "serial": int, "fingerprint": str, "restarted": bool}
+_STEP_STATE = {"pid": int, "mark": str, "at": float}
+_STATE = _STEP_STATE | {"serial": int, "fingerprint": str, "restarted": bool}
+_IDLE = 1.5  # seconds
 _MARK = "FEWRUNS_LAUNCH"  # in the environment of all descendants, also those that leave the process group
 # The status overwrites a file that exists, which works on a full disk.
-_WRAPPER = f"""read -r go || exit
+_WRAPPER = """read -r go || exit
 signalled=0
 trap signalled=1 HUP INT QUIT TERM USR1 USR2 XCPU
 "$@" </dev/null
-echo $? $signalled 1<>{OWN}/exit"""
+echo $? $signalled 1<>"$0\""""
+# Open MPI would kill its ranks a second after it has passed TERM on to them.
+_PATIENT_MPI = {f"{each}_MCA_odls_base_sigkill_timeout": "3600" for each in ("OMPI", "PRTE")}
 # Behind a launcher, which may wait long for its nodes, this shows when the program itself starts.
 _ANNOUNCE = ["/bin/sh", "-c", f': >{OWN}/started; exec "$@"', "sh"]
 
@@ -71,13 +77,24 @@ def stamps_in(folder: RunFolder) -> dict[str, list[int]]:
     return stamps
 
 
+def _files_of(folder: RunFolder, step: str | None) -> tuple[Path, Path, list[Path]]:
+    """Return the files of a launch's state and of its exit status, and its logs of errors and of output."""
+    if step:
+        return folder.own / f"{step}.json", folder.own / f"{step}.exit", [folder.path / f"{step}.log"]
+    return folder.own / "launch.json", folder.own / "exit", [folder.path / STDERR, folder.path / STDOUT]
+
+
 class Launch:
-    """`state` is kept in launch.json: who the wrapper is, and what the supervisor has noted."""
+    """`state` is kept in launch.json: who the wrapper is, and what the supervisor has noted.
+
+    A `step` before or after the program, such as "prepare", has files of its own, and one log.
+    """
 
     def __init__(
         self, folder: RunFolder, state: dict[str, Any], child: subprocess.Popen[bytes] | None = None
     ) -> None:
         self._folder, self.state, self._child = folder, state, child
+        self._state_file, self._exit_file, self.logs = _files_of(folder, state.get("step"))
         self._exited = threading.Event()
         if child is not None:
             threading.Thread(target=self._reap, args=(child,), daemon=True).start()
@@ -94,40 +111,41 @@ class Launch:
         argv: Sequence[str],
         environment: Mapping[str, str],
         *,
-        announce: bool,
+        announce: bool = False,
+        step: str | None = None,
         **notes: Any,
     ) -> Launch:
         """Start a program in the folder, in a session of its own."""
-        (folder.own / "launch.json").unlink(missing_ok=True)
+        state_file, exit_file, logs = _files_of(folder, step)
+        state_file.unlink(missing_ok=True)
         (folder.own / "started").unlink(missing_ok=True)
-        (folder.own / "exit").write_text(" " * 16)
-        mark = os.urandom(8).hex()
-        with (folder.path / STDOUT).open("ab") as stdout, (folder.path / STDERR).open("ab") as stderr:
+        exit_file.write_text(" " * 16)
+        mark, words = os.urandom(8).hex(), [*launcher, *(_ANNOUNCE if announce else ()), *argv]
+        with logs[-1].open("ab") as stdout, logs[0].open("ab") as stderr, NO_FORK:
             with contextlib.suppress(OSError):  # some cluster file systems have no locks
                 fcntl.flock(stdout, fcntl.LOCK_EX | fcntl.LOCK_NB)
             child = subprocess.Popen(
-                ["/bin/sh", "-c", _WRAPPER, "sh", *launcher, *(_ANNOUNCE if announce else ()), *argv],
+                ["/bin/sh", "-c", _WRAPPER, f"{OWN}/{exit_file.name}", *words],
                 cwd=folder.path,
-                env={**os.environ, "PWD": str(folder.path), **environment, _MARK: mark},
+                env={**_PATIENT_MPI, **os.environ, "PWD": str(folder.path), **environment, _MARK: mark},
                 stdin=subprocess.PIPE,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
                 bufsize=0,
             )
-        launch = cls(
-            folder, {**identify(child.pid), "mark": mark, "at": time.time(), "announces": announce}, child
-        )
+        state = {**identify(child.pid), "mark": mark, "at": time.time(), "announces": announce, "step": step}
+        launch = cls(folder, state, child)
         with child.stdin as gate:  # type: ignore[union-attr]
             launch.note(folder=folder.path.stat().st_ino, **notes)
             gate.write(b"\n")
         return launch
 
     @classmethod
-    def find(cls, folder: RunFolder) -> Launch | None:
+    def find(cls, folder: RunFolder, step: str | None = None) -> Launch | None:
         """Return the latest launch in a folder, running or not."""
         try:
-            return cls(folder, read_json(folder.own / "launch.json", _STATE))
+            return cls(folder, read_json(_files_of(folder, step)[0], _STEP_STATE if step else _STATE))
         except (FileNotFoundError, Damaged):
             return None
 
@@ -149,14 +167,14 @@ class Launch:
     @property
     def is_whole(self) -> bool:
         """Whether it came to its own good end, or was stopped by us in good order."""
-        return self.state.get("asked") in ("stop", "stall") or (
-            not self.state.get("asked") and self.exit_status() == (0, False)
-        )
+        asked = self.state.get("asked")
+        ended = asked in ("stop", "stall") or (not asked and self.exit_status() == (0, False))
+        return ended and self.state.get("finish", "done") == "done" and "spoilt" not in self.state
 
     def note(self, **notes: Any) -> None:
         """Keep facts for a later driver."""
         self.state |= notes
-        write_json(self._folder.own / "launch.json", self.state, durable=False)
+        write_json(self._state_file, self.state, durable=False)
 
     @property
     def _reachable(self) -> bool:
@@ -186,10 +204,23 @@ class Launch:
             self.note(began=time.time())
         return float(time.time() - self.state.get("began", time.time()))
 
+    def written_logs(self) -> list[Path]:
+        """Return its logs, and last any that the program has named itself, the latest first."""
+        own = [
+            each
+            for pattern in ("log*", "*.log")
+            for each in self._folder.path.glob(pattern)
+            if each.is_file()
+        ]
+        recent = (
+            each for each in own if each.stat().st_mtime >= self.state["at"] - 0.02 and each not in self.logs
+        )
+        return [*self.logs, *sorted(recent, key=lambda each: -each.stat().st_mtime)[:1]]
+
     def exit_status(self) -> tuple[int, bool] | None:
         """Return the exit status and whether a signal came; None if the wrapper was killed or still runs."""
         try:
-            code, signalled = (self._folder.own / "exit").read_text().split()
+            code, signalled = self._exit_file.read_text().split()
             return int(code), signalled == "1"
         except (FileNotFoundError, ValueError):
             return None
@@ -205,7 +236,22 @@ class Launch:
             time.sleep(0.05)
         return True
 
+    def idle_daemons(self) -> list[str]:
+        """Return the names of what an ended program has left, if all that is detached and does nothing."""
+        if self.exit_status() is None or not self._reachable:
+            return []
+        with contextlib.suppress(psutil.Error, OSError):
+            left, before = self._processes(), stamps_in(self._folder)
+            if all(os.getsid(each.pid) != self.state["pid"] for each in left):
+                busy = [sum(each.cpu_times()[:4]) for each in left]
+                if not self.wait(_IDLE) and (left, before) == (self._processes(), stamps_in(self._folder)):
+                    is_idle = busy == [sum(each.cpu_times()[:4]) for each in left]
+                    return [f"{each.name()} (process {each.pid})" for each in left] * is_idle
+        return []
+
     def _alive(self) -> bool:
+        if self.state.get("daemons"):
+            return False
         if not self._reachable:  # out of sight, it counts as dead once its files rest
             return (
                 self.exit_status() is None
@@ -224,7 +270,7 @@ class Launch:
     def _log_is_held(self) -> bool:
         """Say whether some process still has the program's standard output."""
         try:
-            with (self._folder.path / STDOUT).open("ab") as log:
+            with self.logs[-1].open("ab") as log:
                 fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
             return isinstance(error, BlockingIOError)
@@ -243,15 +289,10 @@ class Launch:
                     found.append(process)
         return found
 
-    def send(self, number: signal.Signals) -> None:
-        """Signal the program and all that it started."""
-        for process in self._processes() if self._reachable else ():
-            with contextlib.suppress(psutil.Error):
-                process.send_signal(number)
-
-    def end(self, number: signal.Signals, grace: float) -> None:
-        """Signal the program, and kill what is left of it after `grace` seconds."""
-        self.send(number)
+    def end(self, number: signal.Signals | None, grace: float) -> None:
+        """Signal the program, if a signal is given, and kill what is left of it after `grace` seconds."""
+        if number is not None and self._reachable:
+            signals.send(self._processes(), number)
         while not self.wait(grace):
-            self.send(signal.SIGKILL)
+            signals.send(self._processes() if self._reachable else [], signal.SIGKILL)
             grace = 0.2

@@ -17,8 +17,10 @@ from fewruns.campaign.durations import seconds
 from fewruns.campaign.external.command import Command
 from fewruns.campaign.external.deck import Deck
 from fewruns.campaign.external.reading import Reading
-from fewruns.campaign.external.run import ProgramRun, Settings
+from fewruns.campaign.external.run import ProgramRun
+from fewruns.campaign.external.settings import Settings
 from fewruns.campaign.external.sources import Source, source_of
+from fewruns.campaign.external.success import Success
 from fewruns.campaign.external.templates import Text
 from fewruns.campaign.model import Job, Outcome
 from fewruns.campaign.record import Record, RunFolder
@@ -38,7 +40,11 @@ class Program:
 
     `outputs` maps names to a `Source`, or to its keywords. The inputs reach the program as `{{ name }}` in
     `templates`, `command` and `environment`; in `namelists`; or through a `writer`, which takes them and
-    `folder` by keyword. `files` are linked into each folder. Paths are relative to `directory`.
+    `folder` by keyword. `files` are copied into each folder; runs `share` one read-only copy of a large one.
+    Paths are relative to `directory`.
+
+    `prepare` runs once before the command and `finish` once after the run, both without the launcher.
+    `success` is a pattern that a run's standard output must show, or `{"file": …, "pattern": …}`.
 
     When the stop rule is met, the program is ended by making its `stop_file` or else by `stop_signal`,
     and killed if it has not gone after `stop_timeout`. `restart` goes on from its checkpoint; with
@@ -56,6 +62,10 @@ class Program:
         files: Paths = (),
         writer: Callable[..., Any] | None = None,
         environment: Mapping[str, Any] | None = None,
+        prepare: str | Sequence[str] | None = None,
+        finish: str | Sequence[str] | None = None,
+        success: str | Mapping[str, str] | None = None,
+        share: bool = True,
         restart: str | Sequence[str] | None = None,
         launcher: str | Sequence[str] | None = None,
         timeout: str | float | None = None,
@@ -90,7 +100,13 @@ class Program:
         )
         files_read = {source.file for source in sources.values()}
         deck = Deck(
-            self._directory, _listed(templates), _listed(namelists), _listed(files), writer, files_read
+            self._directory,
+            _listed(templates),
+            _listed(namelists),
+            _listed(files),
+            writer,
+            files_read,
+            share=share,
         )
         variables = {
             key: Text(str(value), f"environment.{key}") for key, value in (environment or {}).items()
@@ -99,12 +115,19 @@ class Program:
             deck=deck,
             command=Command(command, "command"),
             restart=None if restart is None else Command(restart, "restart"),
+            steps={
+                step: Command(given, step)
+                for step, given in (("prepare", prepare), ("finish", finish))
+                if given
+            },
             launcher=[
                 os.path.expandvars(word)
                 for word in (shlex.split(launcher) if isinstance(launcher, str) else launcher or ())
             ],
             environment=variables,
-            reading=Reading(sources),
+            reading=Reading(
+                sources, {*deck.fixed, *deck.filled}, None if success is None else Success.of(success)
+            ),
             timeout=None if timeout is None else seconds("timeout", timeout),
             live=live and self.traces is not False,
             stop_file=stop_file,
@@ -117,6 +140,7 @@ class Program:
     def _used(self, names: Sequence[str]) -> dict[str, set[str]]:
         settings = self._settings
         used = settings.deck.names(names) | {"command": settings.command.names}
+        used |= {step: command.names for step, command in settings.steps.items()}
         return used | {text.what: set(text.names) for text in settings.environment.values()}
 
     def uses(self, names: Sequence[str]) -> list[str]:
@@ -141,7 +165,7 @@ class Program:
                 "does, or remove the input."
             )
         self.seeded = "seed" in everywhere
-        for command in filter(None, (settings.command, settings.restart)):
+        for command in filter(None, (settings.command, settings.restart, *settings.steps.values())):
             self._check_can_start(command)
         first = inputs.medians() | {"seed": 1}
         for each in settings.deck.filled.values():
@@ -150,7 +174,7 @@ class Program:
 
     def _check_can_start(self, command: Command) -> None:
         deck, program = self._settings.deck, command.program
-        given = {*deck.links, *deck.filled}
+        given = {*deck.fixed, *deck.filled}
         outputs = {source.file for source in self._settings.reading.sources.values()}
         for word in command.words:
             name = os.path.normpath(word)
@@ -167,7 +191,7 @@ class Program:
                 )
         if (
             program
-            and (source := deck.links.get(os.path.normpath(program)))
+            and (source := deck.fixed.get(os.path.normpath(program)))
             and "/" in program
             and not os.access(source, os.X_OK)
         ):
@@ -185,6 +209,7 @@ class Program:
             is_code = path.suffix.lower() in _SCRIPTS or (index == 0 and not shutil.which(path.name))
             if path.is_absolute() and is_code and path.is_file():
                 parts[f"the file {path}"] = file_digest(path)
+        parts |= {f"the {step} step": digest(command.words) for step, command in settings.steps.items()}
         if settings.restart:
             parts[RESTART] = digest(settings.restart.words)
         return parts
@@ -199,7 +224,8 @@ class Program:
     def reread(self, folder: RunFolder, record: Record, kept: dict[str, Any]) -> Record:
         if record.ending == "failed":
             return self._settings.reading.revived(folder, record, self._settings.fingerprint)
-        return self._settings.reading.reread(folder, record, kept)
+        reading = self._settings.reading
+        return reading.judged(folder, reading.reread(folder, record, kept), kept)
 
     def read_traces(self, folder: RunFolder, record: Record) -> dict[str, Trace]:
         return self._settings.reading.traces(folder, record)
@@ -211,13 +237,25 @@ class Program:
         settings = self._settings
         with tempfile.TemporaryDirectory() as results:
             (folder := Path(results, "runs", "0001")).mkdir(parents=True)
+            if settings.deck.usage:  # a writer may start from the fixed files
+                settings.deck.provide(folder)
+            given = {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
             settings.deck.write(folder, arguments, seed)
-            written = [path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink()]
+            written = [
+                path
+                for path in sorted(folder.rglob("*"))
+                if path.is_file() and path.lstat().st_mtime_ns != given.get(path)
+            ]
             files = {
                 str(path.relative_to(folder)): path.read_bytes()[:_LONGEST_PREVIEW].decode(errors="replace")
                 for path in written
             }
-        return shlex.join([*settings.launcher, *settings.command.argv({**arguments, "seed": seed})]), files
+        values = {**arguments, "seed": seed}
+        lines = {step: command.argv(values) for step, command in settings.steps.items()}
+        lines["command"] = [*settings.launcher, *settings.command.argv(values)]
+        return "\n".join(
+            shlex.join(lines[each]) for each in ("prepare", "command", "finish") if each in lines
+        ), files
 
     def execute(self, job: Job, *, afresh: bool) -> Outcome:
         return ProgramRun(self._settings, job, seeded=self.seeded).carry_out(afresh=afresh)

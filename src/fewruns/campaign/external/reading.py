@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
+from fewruns.campaign.cleaning import is_cleaned
 from fewruns.campaign.digests import digest, reader_digest
 from fewruns.campaign.external.harvest import Harvest
-from fewruns.campaign.external.launch import NO_LEFTOVERS, Launch
+from fewruns.campaign.external.launch import NO_LEFTOVERS, Launch, Leftovers
+from fewruns.campaign.external.patterns import matches
 from fewruns.campaign.external.sources import Source
+from fewruns.campaign.external.success import Success
 from fewruns.campaign.python.usage import Usage
 from fewruns.campaign.record import Record, RunFolder, estimate_from
 from fewruns.campaign.supervisor import estimated
@@ -28,8 +31,10 @@ from fewruns.traces.timeline import Trace, continued, overlap_agrees
 class Reading:
     """How a program's outputs are read. Each has a digest, by which a record's value is known as its own."""
 
-    def __init__(self, sources: Mapping[str, Source]) -> None:
-        self.sources = sources
+    def __init__(
+        self, sources: Mapping[str, Source], given: Collection[str] = (), success: Success | None = None
+    ) -> None:
+        self.sources, self._given, self._success = sources, given, success
         # In format version 1, a number always counted the columns, even where a probe had it for a name.
         numbered = {name for name, source in sources.items() if str(source.column).isdecimal()}
         self.digests = {
@@ -43,15 +48,28 @@ class Reading:
     def harvest(self, folder: RunFolder, before: Mapping[str, Trace], names: Any = None) -> Harvest:
         """Return a harvest of all outputs, or of these."""
         sources = self.sources if names is None else {name: self.sources[name] for name in names}
-        return Harvest(sources, folder, before, self._encodings)
+        return Harvest(sources, folder, before, self._encodings, self._given)
+
+    def lacks_success(self, folder: RunFolder, leftovers: Leftovers) -> str:
+        """Return why a run that has ended by itself does not show that it went well, or nothing."""
+        return self._success.lack(folder.path, leftovers, self._given) if self._success else ""
+
+    def judged(self, folder: RunFolder, record: Record, kept: dict[str, Any]) -> Record:
+        """Return a stored run as a failed one, if it lacks the present sign of success."""
+        if self._success is None or record.ending != "ended" or is_cleaned(folder):
+            lack = kept.get(digest(self._success), "")
+        elif (lack := kept.get(key := digest(self._success))) is None:
+            launch = Launch.find(folder)
+            lack = kept[key] = self.lacks_success(folder, launch.leftovers() if launch else NO_LEFTOVERS)
+        return record.but(ending="failed", outputs={}, estimates={}, reason=lack) if lack else record
 
     def accounts(self, folder: RunFolder) -> dict[str, Account]:
         """Return how the outputs that come from tables are read in one run's folder."""
         found = {}
         for name, source in self.sources.items():
             with contextlib.suppress(InputError):
-                if source.column is not None:
-                    path, is_trace = folder.path / source.file, source.time is not None
+                if source.column is not None and (files := matches(folder.path, source.file, self._given)):
+                    path, is_trace = folder.path / files[-1], source.time is not None
                     table = read_table(path, source.choice, source.dialect, may_be_cut=is_trace)
                     found[name] = (begun(table, final=True) if is_trace else table).account
         return found
@@ -93,6 +111,8 @@ class Reading:
         missing: dict[str, str] = {}
         if unread and record.ending == "imported":
             missing = dict.fromkeys(unread, "it was imported without this output as it is now defined.")
+        elif unread and is_cleaned(folder):
+            missing = dict.fromkeys(unread, "its folder was cleaned before this output was added.")
         elif unread:
             traces, values, missing = self._from_folder(folder, record, unread)
             means = self._estimates(record, traces, missing) if traces else {}
@@ -168,7 +188,10 @@ class Reading:
         harvest, stopped = self.harvest(folder, {}), launch.exit_status() != (0, False)
         traces, values = harvest.collect(launch.leftovers(), killed=stopped)
         estimates = self._estimates(record, self._joined(folder, record, traces), harvest.missing)
-        if reason := failure(harvest, {**estimates, **values}, stopped=launch.state.get("asked") == "stop"):
+        lack = "" if "asked" in launch.state else self.lacks_success(folder, launch.leftovers())
+        if reason := lack or failure(
+            harvest, {**estimates, **values}, stopped=launch.state.get("asked") == "stop"
+        ):
             # Its files may yet serve, so only the user's word has it made again.
             return record.but(reason=reason, read_by=self.digests) if mended else record
         goes_on = bool(launch.state.get("restart", launch.state["restarted"]) and estimates)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import contextlib
 import signal
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from fewruns.campaign.digests import digest
+from fewruns.campaign.external import signals, steps
+from fewruns.campaign.external.causes import exit_reason
 from fewruns.campaign.external.command import Command
-from fewruns.campaign.external.deck import Deck
 from fewruns.campaign.external.harvest import Harvest
 from fewruns.campaign.external.launch import NO_LEFTOVERS, Launch, Leftovers, stamps_in
-from fewruns.campaign.external.reading import Reading, failure, kept_traces
-from fewruns.campaign.external.templates import Text
+from fewruns.campaign.external.reading import failure, kept_traces
+from fewruns.campaign.external.settings import Settings
 from fewruns.campaign.external.watchdog import Watchdog
 from fewruns.campaign.model import (
     WORTH_KEEPING,
@@ -29,8 +29,8 @@ from fewruns.campaign.model import (
 )
 from fewruns.campaign.monitor import Monitor
 from fewruns.campaign.python.usage import Used
-from fewruns.campaign.record import LOGS, STDERR, STDOUT, Ending
-from fewruns.errors import RunError
+from fewruns.campaign.record import LOGS, Ending
+from fewruns.errors import RunError, listing
 from fewruns.traces.timeline import Trace
 
 _LOOK_EVERY = 0.1  # seconds, at least; a long run is looked at every half percent of its length
@@ -40,29 +40,6 @@ _HALT_GRACE = 20.0  # Slurm kills 30 s after its SIGTERM
 _TICK = 0.02  # seconds after which a file that is written again has a new time
 _INHERITED = ("given", "used", "remark", "spent", "silence")  # notes that pass from launch to launch
 _KILLED = tuple(128 + number for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP))
-
-
-@dataclass(frozen=True)
-class Settings:
-    """A checked `Program`."""
-
-    deck: Deck
-    command: Command
-    restart: Command | None
-    launcher: Sequence[str]
-    environment: Mapping[str, Text]
-    reading: Reading
-    timeout: float | None
-    live: bool
-    stop_file: str | None
-    stop_signal: signal.Signals
-    stop_timeout: float
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A digest of what makes a run's files, without how they are read."""
-        variables = {key: text.source for key, text in self.environment.items()}
-        return digest(self.command.words, self.deck.identity(), variables)
 
 
 class _Stalled(RunError):
@@ -78,6 +55,7 @@ class ProgramRun:
         self._missing: dict[str, str] = dict(job.record.missing) if job.record.has_result else {}
         self._monitor = job.monitor(self._missing)
         self._notes: dict[str, Any] = {}
+        self._values = {**job.record.inputs, "seed": job.record.seed}
         self._simulated, self._relaunched = 0.0, False
         self._after_cut = False  # the next restart follows a launch that did not end by itself
 
@@ -88,14 +66,17 @@ class ProgramRun:
             while outcome is None:
                 outcome = self._restart()
             outcome = replace(outcome, reason=self._notes.get("remark", ""))
-        except CannotResume:
-            raise
+        except CannotResume as error:
+            raise CannotResume(self._settings.discreet(str(error), self._values)) from error
+        except steps.Halted:
+            outcome = Outcome("interrupted", traces=self._before, resumable=bool(self._before))
         except RunError as error:
             outcome = Outcome("failed", reason=str(error), stalled=isinstance(error, _Stalled))
         return replace(
             outcome,
             simulated_time=max(self._simulated, length_of(outcome.traces)),
-            missing=self._missing,
+            reason=self._settings.discreet(outcome.reason, self._values),
+            missing={name: self._settings.discreet(why, self._values) for name, why in self._missing.items()},
             relaunched=self._relaunched,
             read_by=self._settings.reading.digests,
             used=Used(**self._notes.get("used", {})),
@@ -103,10 +84,14 @@ class ProgramRun:
 
     def _from_the_start(self, cause: str = "") -> Outcome | None:
         settings, record = self._settings, self._job.record
+        for step in settings.steps:
+            steps.end_stray(step, self._job)
         self._folder.start_afresh()
+        settings.deck.provide(self._folder.path)
         self._before, self._missing, self._monitor = {}, {}, self._job.monitor()
         used = settings.deck.write(self._folder.path, record.inputs, record.seed)
         self._notes = {"used": vars(used), "remark": cause and began_anew(cause)}
+        steps.take("prepare", settings, self._job)
         self._notes["given"] = list(stamps_in(self._folder)) if settings.restart else []
         return self._see_through(self._launch(settings.command))
 
@@ -118,7 +103,8 @@ class ProgramRun:
             return self._from_the_start()
         state: dict[str, Any] = launch.state if launch else {"serial": -1}
         self._notes = {key: state[key] for key in _INHERITED if key in state}
-        if launch is not None and state["serial"] >= record.serial:  # no record tells of this launch yet
+        # No record tells of this launch yet, or only its finish is lacking.
+        if launch is not None and (state["serial"] >= record.serial or self._lacks_finish(launch)):
             # Only traces that were read as they are now can be carried on.
             now, kept = settings.reading.digests, kept_traces(self._folder)
             self._before = {
@@ -141,6 +127,10 @@ class ProgramRun:
         self._after_cut = True
         return None
 
+    def _lacks_finish(self, launch: Launch) -> bool:
+        """A finish that was cut off or has failed is taken again, without the run before it."""
+        return launch.state.get("finish") in ("begun", "failed")
+
     def _take_stock(self) -> None:
         """Before a restart, store all that the run has so far under the present outputs."""
         record, reading = self._job.record, self._settings.reading
@@ -162,7 +152,7 @@ class ProgramRun:
         settings, first = self._settings, self._after_cut
         if self._job.halted() or settings.restart is None:
             return Outcome("interrupted", traces=self._before, resumable=True)
-        settings.deck.link(self._folder.path)
+        settings.deck.provide(self._folder.path)
         if first:
             settings.reading.harvest(self._folder, {}).cut_unended_lines()
         launch, self._after_cut = self._launch(settings.restart, first=first), False
@@ -177,7 +167,6 @@ class ProgramRun:
 
     def _launch(self, command: Command, *, first: bool = False) -> Launch:
         settings, record, restarted = self._settings, self._job.record, command is self._settings.restart
-        values = {**record.inputs, "seed": record.seed}
         if settings.stop_file:
             (self._folder.path / settings.stop_file).unlink(missing_ok=True)
         notes = dict(self._notes)
@@ -188,8 +177,8 @@ class ProgramRun:
         return Launch.start(
             self._folder,
             settings.launcher,
-            command.argv(values),
-            {key: text.render(values) for key, text in settings.environment.items()},
+            command.argv(self._values),
+            settings.variables(self._values),
             announce=bool(settings.launcher and (settings.timeout or settings.restart)),
             serial=record.serial,
             fingerprint=settings.fingerprint,
@@ -212,12 +201,16 @@ class ProgramRun:
         except BaseException:
             launch.end(signal.SIGTERM, 2.0)
             raise
-        leftovers = self._take_note(launch, watchdog)
+        if fault := self._settings.deck.spoilt(self._folder.path):
+            launch.note(spoilt=True)
+            raise RunError(fault)
+        self._take_note(launch, watchdog)
         asked, status = launch.state.get("asked"), launch.exit_status()
         if self._missing:
             harvest = reading.harvest(self._folder, self._before)
         if asked == "stop" and self._monitor is not None:
-            traces, values = self._collect(harvest, leftovers, killed=True, stopped=True)
+            self._finish(launch)
+            traces, values = self._collect(harvest, launch.leftovers(), killed=True, stopped=True)
             # After a takeover, the checks are made again, and come to the same place.
             if stop := stop or self._monitor.first_stop(traces):
                 self._keep(traces)
@@ -226,21 +219,48 @@ class ProgramRun:
         if asked != "stall" and (asked or self._was_cut_off(launch, status)):
             return self._interrupted(launch, harvest)
         if asked != "stall" and (status is None or status[0]):
-            raise RunError(_exit_reason(status, self._last_words()))
+            raise RunError(exit_reason(status, launch.written_logs()))
         if not asked and status and status[1]:
             raise RunError("a signal from outside ended it, so its output may be cut short.")
-        return self._after_exit(launch, harvest, leftovers)
+        if not asked and (lack := reading.lacks_success(self._folder, launch.leftovers())):
+            raise RunError(lack)
+        if "finish" in self._settings.steps and self._is_last(harvest):
+            self._finish(launch)
+        return self._after_exit(launch, harvest, launch.leftovers())
 
-    def _take_note(self, launch: Launch, watchdog: Watchdog) -> Leftovers:
+    def _is_last(self, harvest: Harvest) -> bool:
+        """Say whether no restart will follow a launch, or whether only its finish can tell."""
+        traces = harvest.collect(NO_LEFTOVERS, killed=False, values=False)[0]
+        lacks, monitor = bool(harvest.missing), self._job.monitor()
+        return (
+            not (self._settings.restart and traces and monitor)
+            or lacks
+            or bool(monitor and monitor.check(traces))
+        )
+
+    def _finish(self, launch: Launch) -> None:
+        """Run the finish step, unless it has been done since this launch. What it writes is not stale."""
+        if "finish" not in self._settings.steps or launch.state.get("finish") == "done":
+            return
+        launch.note(finish="begun")
+        try:
+            steps.take("finish", self._settings, self._job)
+        except RunError:
+            launch.note(finish="failed")
+            raise
+        launch.state.pop("untouched", None)
+        launch.note(finish="done", untouched=sorted(launch.leftovers().files))
+
+    def _take_note(self, launch: Launch, watchdog: Watchdog) -> None:
         """Keep what a restart, or a later reading, must know of a launch that has ended."""
-        leftovers = launch.leftovers()
+        if daemons := launch.state.get("daemons"):
+            self._notes["remark"] = f"it left {listing(daemons)} running, idle and detached from it."
         if self._settings.restart and "untouched" not in launch.state:
             self._notes |= watchdog.notes(launch.seconds() if launch.is_child else launch.lasted())
             if watchdog.fell_back:
                 self._notes["remark"] = began_anew("its restart wrote the trace again from the beginning.")
             with contextlib.suppress(OSError):  # on a full disk, the files' times still tell
-                launch.note(**self._notes, untouched=sorted(leftovers.files))
-        return leftovers
+                launch.note(**self._notes, untouched=sorted(launch.leftovers().files))
 
     def _ended(self, ending: Ending, values: Mapping[str, Any], traces: Mapping[str, Trace]) -> Outcome:
         return Outcome(ending, values, traces, resumable=ending != "ended" and bool(self._settings.restart))
@@ -257,7 +277,7 @@ class ProgramRun:
     def _after_exit(self, launch: Launch, harvest: Harvest, leftovers: Leftovers) -> Outcome | None:
         killed, sources = "asked" in launch.state, self._settings.reading.sources
         traces, values = self._collect(harvest, leftovers, killed=killed, may_be_empty=bool(self._before))
-        stale = [name for name in traces if sources[name].time and sources[name].file in leftovers.files]
+        stale = [name for name in traces if sources[name].time and harvest.is_stale(name, leftovers)]
         if launch.state["restarted"] and length_of(traces) <= launch.state.get("length", -1) > 0:
             # After a cut, a restart may first have to catch up from its checkpoint.
             if killed or stale or not traces or not launch.state["first"]:
@@ -334,6 +354,9 @@ class ProgramRun:
                 raise RunError(
                     f"it timed out after {settings.timeout:g} s. Raise timeout, if it needs longer."
                 )
+            elif launch.exit_status() is not None and self._is_complete(launch):
+                if daemons := launch.idle_daemons():
+                    launch.note(daemons=daemons)
             elif settings.live and self._monitor is not None and (began := time.monotonic()) >= next_look:
                 if stop := self._look(harvest, self._monitor, watchdog, launch.seconds()):
                     if not launch.wait(_LAST_CHANCE if settings.restart else 0):
@@ -345,6 +368,15 @@ class ProgramRun:
                     min(launch.seconds() / 200, _LONGEST_GAP), 3 * (time.monotonic() - began)
                 )
         return None
+
+    def _is_complete(self, launch: Launch) -> bool:
+        """Say whether a program has left all its outputs. If not, what it has started may yet write them."""
+        harvest = self._settings.reading.harvest(self._folder, self._before)
+        return (
+            not launch.wait(0)
+            and not harvest.collect(launch.leftovers(), killed=False)[0]
+            and not harvest.missing
+        )
 
     def _look(
         self, harvest: Harvest, monitor: Monitor, watchdog: Watchdog, seconds: float
@@ -384,23 +416,5 @@ class ProgramRun:
             if launch.wait(grace):
                 return
             grace = 5.0
-        launch.end(settings.stop_signal, grace)
-
-    def _last_words(self) -> str:
-        for name in (STDERR, STDOUT):
-            with contextlib.suppress(FileNotFoundError), (self._folder.path / name).open("rb") as log:
-                log.seek(max(log.seek(0, 2) - 2000, 0))
-                if lines := [
-                    line.strip() for line in log.read().decode(errors="replace").splitlines() if line.strip()
-                ]:
-                    return next((line for line in reversed(lines) if "error" in line.lower()), lines[-1])[
-                        :200
-                    ]
-        return ""
-
-
-def _exit_reason(status: tuple[int, bool] | None, last_words: str) -> str:
-    code = 128 + signal.SIGKILL if status is None else status[0]
-    names = {128 + number: number.name for number in signal.Signals}
-    how = f"it exited with status {code}" + (f" ({names[code]})" if code in names else "")
-    return f"{how}: {last_words}" if last_words else f"{how}."
+        has_it = why == "halt" and settings.stop_signal == signal.SIGTERM and signals.is_job_ending()
+        launch.end(None if has_it else settings.stop_signal, grace)

@@ -30,6 +30,8 @@ _WAYS = ("column", "key", "pattern", "reader", "formula")
 class Source:
     """An output in a `file` of the run's folder, by default its standard output.
 
+    With `*` or `?` in `file`, a trace joins all matching files in time, and another output takes the latest.
+
     A `column` with a `time` is a trace (`time="none"` counts samples). Without one it is a vector, or
     the number in one `row` (-1 is the last). A `key` picks from JSON, or from lines like `key = 1.5`, and
     a `pattern` is a regular expression with one group; for both, the last match counts. With none of
@@ -57,12 +59,7 @@ class Source:
     dates: str | None = None
 
     def __post_init__(self) -> None:
-        path = PurePath(STDOUT if self.file in ("stdout", "-") else self.file)
-        object.__setattr__(self, "file", str(path))
-        if path.is_absolute() or ".." in path.parts:
-            raise InputError(
-                f"file is {self.file}, but must lie in the run's own folder, or runs would read each other's."
-            )
+        object.__setattr__(self, "file", checked_file(self.file))
         ways = [name for name in _WAYS if getattr(self, name) is not None]
         ways += ["file"] if self.formula is not None and self.file != STDOUT else []
         if len(ways) > 1:
@@ -97,19 +94,22 @@ class Source:
         column = [str(self.column)]
         return named(column) if self.time is None else against_time(column, str(self.time))
 
-    def read(self, folder: str, start: int = 0, encodings: dict[str, str] | None = None) -> Output:
+    def read(
+        self, folder: str, start: int = 0, encodings: dict[str, str] | None = None, *, file: str = ""
+    ) -> Output:
         """Read a number or a vector. A key or a pattern is looked for from byte `start` on.
 
         `encodings` holds, and gains, that of each file, which a program writes alike in all runs.
+        `file` is the one that a pattern stands for.
         """
-        file = _File(f"{folder}/{self.file}", self, start, {} if encodings is None else encodings)
+        read = _File(f"{folder}/{file or self.file}", self, start, {} if encodings is None else encodings)
         if self.pattern is not None:
-            return Output(last_match(file.stretches(), self.pattern, file.path, self.decimal))
+            return Output(last_match(read.stretches(), self.pattern, read.path, self.decimal))
         if self.column is None and self.key is None:
-            return Output(file.only_value())
-        get = partial(self._column, file)
-        if self.key is not None and file.is_text:
-            get = partial(look_up, file.stretches, path=file.path, decimal=self.decimal)
+            return Output(read.only_value())
+        get = partial(self._column, read)
+        if self.key is not None and read.is_text:
+            get = partial(look_up, read.stretches, path=read.path, decimal=self.decimal)
         gradient = self.gradient and (
             {name: get(key) for name, key in self.gradient.items()}
             if isinstance(self.gradient, Mapping)
@@ -159,6 +159,16 @@ class _File:
             return {"": [0]}
 
         return np.squeeze(self.table(only).columns[""])
+
+
+def checked_file(file: str) -> str:
+    """Return the name of a file in a run's folder."""
+    path = PurePath(STDOUT if file in ("stdout", "-") else file)
+    if path.is_absolute() or ".." in path.parts:
+        raise InputError(
+            f"file is {file}, but must lie in the run's own folder, or runs would read each other's."
+        )
+    return str(path)
 
 
 def source_of(name: str, given: Source | Mapping[str, Any]) -> Source:

@@ -46,7 +46,7 @@ def level(ends: Sequence[float], value: float, *, label: str = "") -> Mark:
 
 @dataclass(frozen=True)
 class Axis:
-    """Without `limits`, an axis shows all marks. `names` replace the numbers 0, 1, … from the top."""
+    """Without `limits`, an axis shows all marks. `names` replace the numbers 0, 1, … from the top or left."""
 
     label: str = ""
     limits: tuple[float, float] | None = None

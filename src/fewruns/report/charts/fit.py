@@ -73,6 +73,9 @@ def cut_chart(surrogate: Surrogate, name: str, point: int | None, output: str, l
         marks = [runs, Mark("points", x, mean, low, high, label="surrogate")]
     else:
         marks = [band(x, low, high), Mark("line", x, mean, label="surrogate"), runs]
+    if name in inputs.choices:
+        own = inputs.choices[name].names
+        return Chart(marks, Axis(name, (-0.5, len(own) - 0.5), names=own), Axis(y_label))
     return Chart(marks, Axis(labels.of(name)), Axis(y_label))
 
 

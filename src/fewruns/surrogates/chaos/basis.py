@@ -35,6 +35,8 @@ class Polynomials:
             np.array(side) for side in zip(*(each.recurrence for each in inputs.marginals), strict=True)
         )
         self.highest = np.count_nonzero(self.b, axis=1)
+        # The polynomials of a choice are contrasts between its values, and none comes before another.
+        self.unordered = np.array([not each.ordered for each in inputs.marginals])
 
     def table(self, z: Array, degree: int) -> Array:
         """Return the table at standard points (n, d), up to a degree."""
@@ -68,7 +70,16 @@ class Polynomials:
         step, axis = np.divmod(move, dimension)
         terms, rows = parents[parent], np.arange(len(parent))
         terms[rows, axis] += (1 + step).astype(terms.dtype)
-        return np.asarray(terms[terms[rows, axis] <= highest[axis]])
+        terms = terms[terms[rows, axis] <= highest[axis]]
+        if not self.unordered.any():
+            return np.asarray(terms)
+        terms = np.vstack([terms, parents])
+        for own in np.flatnonzero(self.unordered):
+            involved, contrasts = terms[terms[:, own] > 0], np.arange(1, highest[own] + 1)
+            siblings = np.repeat(involved, len(contrasts), axis=0)
+            siblings[:, own] = np.tile(contrasts, len(involved))
+            terms = np.unique(np.vstack([terms, siblings]), axis=0)
+        return np.asarray(terms[~np.isin(keys(terms), known)])
 
 
 def term_values(table: Array, terms: Array) -> Array:

@@ -37,7 +37,7 @@ class _Search:
         self.system = system
         self.room = int(np.clip(_TERMS_A_RUN * len(system.targets), _FEWEST_TERMS, _MOST_TERMS))
         self.room = max(self.room, system.dimension + _FEWEST_TERMS)
-        self.decay = DecayModel(system.dimension)
+        self.decay = DecayModel(system.polynomials.unordered)
         self.trust = _TRUST
         terms = np.zeros((1, system.dimension), np.int8)
         for _ in range(2 if system.dimension <= _PAIRS_UP_TO else 1):

@@ -30,8 +30,9 @@ class DecayModel:
     its own decay, its own level, and an offset for each of its degrees, which learns even and odd.
     """
 
-    def __init__(self, dimension: int) -> None:
-        self._dimension = dimension
+    def __init__(self, unordered: Array) -> None:
+        self._dimension = dimension = len(unordered)
+        self._unordered = unordered
         self._degrees = 12 if dimension <= 30 else 6 if dimension <= 120 else 0
         own = [_OWN_DECAY, _OWN_LEVEL] + [_OWN_DEGREE] * self._degrees
         self._precision = np.append(_SHARED, np.repeat(own, dimension))
@@ -42,6 +43,7 @@ class DecayModel:
     def features(self, terms: Array) -> Features:
         """Describe terms."""
         degree, axis = np.divmod(slots_of(terms), self._dimension)
+        degree = np.where(self._unordered[axis], np.minimum(degree, 1), degree)
         present, total = degree > 0, degree.sum(axis=1)
         shared = [
             np.ones(len(terms)),

@@ -36,6 +36,9 @@ class System:
         if data.gradient is not None:
             self._derivatives = _SLOPE_WEIGHT * self.polynomials.derivatives(data.z, self._table)
             slopes = data.gradient[:, data.inputs.varying] * data.inputs.stretch(data.x)
+            if self.polynomials.unordered.any():  # a choice has no derivative, so its equations say 0 = 0
+                self._derivatives.reshape(-1, self.dimension, self.runs)[:, self.polynomials.unordered] = 0
+                slopes[:, self.polynomials.unordered] = 0
             self.targets = np.append(self.targets, _SLOPE_WEIGHT * slopes.T)
             self.known = np.tile(self.known, 1 + self.dimension)
 
@@ -43,6 +46,7 @@ class System:
         levels = 1 + np.count_nonzero(np.diff(np.sort(data.z, axis=0), axis=0) > 1e-6, axis=0)
         self.possible = np.minimum(self.polynomials.highest, HIGHEST_DEGREE)
         self.highest = np.minimum(self.possible, levels * (1 if data.gradient is None else 2) - 1)
+        self.highest = np.where(self.polynomials.unordered, self.possible, self.highest)
 
     def neighbours(self, parents: Array, known: Array) -> Array:
         """Return the terms next above the parents that the runs can tell apart, but for the `known` ones."""

@@ -73,7 +73,7 @@ def _given_the_others(
     """Return the censored runs' mean and covariance, given the other runs alone."""
     from fewruns.surrogates.gp import kernels
 
-    points, count = np.ascontiguousarray(z / model.length_scales), len(z)
+    points, count = model.points(z), len(z)
     whole, columns = np.empty((count, count)), np.ascontiguousarray(points.T)
     kernels.fill_cross(
         KERNELS.index(model.kernel), model.offset, points, columns, whole, np.empty((1, count))

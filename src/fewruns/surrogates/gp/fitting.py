@@ -14,7 +14,7 @@ from fewruns.errors import InputError, check_choice
 from fewruns.inputs.logarithm import in_logarithms
 from fewruns.surrogates.data import Data, prepare
 from fewruns.surrogates.gp.censoring import censored_sides, observations
-from fewruns.surrogates.gp.likelihood import KERNELS, Model, Tuned, tune, usual_length
+from fewruns.surrogates.gp.likelihood import KERNELS, Model, Tuned, levels_of, tune, usual_length
 from fewruns.surrogates.gp.process import GaussianProcess, check_size
 from fewruns.surrogates.surrogate import Surrogate, assemble
 from fewruns.surrogates.warp import WARPS, Warp
@@ -103,7 +103,11 @@ def _fixed(data: Data, options: Options, length_scales: Any, amplitude: float | 
     variance = (check_number("amplitude", amplitude, above=0) / (warp.unit * warp.spread)) ** 2
     lengths = lengths / data.inputs.stretch(data.x).mean(axis=0)
     return GaussianProcess(
-        data, Model(options.kernel or "matern52", warp, lengths, variance, offset=0.0), textbook=True
+        data,
+        Model(
+            options.kernel or "matern52", warp, lengths, variance, offset=0.0, levels=levels_of(data.inputs)
+        ),
+        textbook=True,
     )
 
 
@@ -125,6 +129,7 @@ def fit_process(data: Data, options: Options | None = None, start: Model | None 
         2.0,
         1e-3,
         censored=options != PAPER,
+        levels=levels_of(data.inputs),
     )
     if data.constant:
         exact = not data.errors.any()

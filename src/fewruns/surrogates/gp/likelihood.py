@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from fewruns.arrays import Array
+from fewruns.inputs.choice import Choice
+from fewruns.inputs.joint import Inputs
 from fewruns.surrogates.warp import Warp
 
 KERNELS = ("matern32", "matern52", "squared_exponential")
 JITTER = 2e-15  # times the number of runs: the least that keeps the covariance positive definite
 _LENGTH_DOUBT = 1.5  # deviation of the log of a length scale, before any run
 _NOISE_SLOPE = 0.1  # a weak pull towards no extra noise, in log posterior for each e-fold of its variance
+_APART = 1.0  # puts two values of a choice as far apart as two points of another input are on average
 _GAIN = 0.02  # log posterior for each 50 runs; an optimiser that gains less is done
 
 
@@ -24,6 +28,7 @@ class Model:
 
     Length scales are in deviations of the inputs. `amplitude` and `noise` are variances.
     If it is `censored`, the latent response goes on beyond a floor or a ceiling at which runs lie.
+    `levels` holds, by axis, the standard variable of each value of a choice.
     """
 
     kernel: str
@@ -33,6 +38,29 @@ class Model:
     noise: float = 0.0
     offset: float = 1.0
     censored: bool = False
+    levels: Mapping[int, Array] = field(default_factory=dict)
+
+    def features(self, z: Array) -> tuple[Array, Array]:
+        """Return the coordinates that the kernel takes distances in, and the input that each belongs to.
+
+        A choice has one for each value, so that all its values are equally far apart.
+        """
+        if not self.levels:
+            return z, np.arange(z.shape[1])
+        parts = [
+            _APART * (np.abs(z[:, [axis]] - self.levels[axis]) < 1e-6)
+            if axis in self.levels
+            else z[:, [axis]]
+            for axis in range(z.shape[1])
+        ]
+        return np.hstack(parts), np.repeat(np.arange(z.shape[1]), [part.shape[1] for part in parts])
+
+    def points(self, z: Array) -> Array:
+        """Return standard points in the kernel's coordinates, over the length scales."""
+        if not self.levels:
+            return np.ascontiguousarray(z / self.length_scales)
+        features, axes = self.features(z)
+        return np.ascontiguousarray(features / self.length_scales[axes])
 
 
 @dataclass(frozen=True)
@@ -43,6 +71,11 @@ class Tuned:
     log_posterior: float
     residuals: Array
     variances: Array
+
+
+def levels_of(inputs: Inputs) -> dict[int, Array]:
+    """Return the `levels` of a model of these inputs."""
+    return {axis: each.levels for axis, each in enumerate(inputs.marginals) if isinstance(each, Choice)}
 
 
 def usual_length(dimension: int) -> float:
@@ -61,6 +94,7 @@ class _Objective:
     ) -> None:
         self.start, self.z, self.latent, self.known = start, z, latent, known
         self.lengths = 1 if isotropic else z.shape[1]
+        self.features, self.axes = start.features(z)
         self.profiled, self.noisy = not known.any(), noisy
         self.values, self.slopes = np.zeros((2, len(z), len(z)))
         self.best: Tuned | None = None
@@ -87,7 +121,7 @@ class _Objective:
         amplitude = 1.0 if self.profiled else math.exp(parameters[self.lengths])
         noise = math.exp(parameters[-1]) / amplitude if self.noisy else 0.0
         extra = self.known / amplitude + noise
-        points = np.ascontiguousarray(self.z * np.exp(-logs))
+        points = np.ascontiguousarray(self.features * np.exp(-logs[self.axes * (self.lengths > 1)]))
         columns = np.ascontiguousarray(points.T)
         kernels.fill_triangle(
             KERNELS.index(self.start.kernel), self.start.offset, points, columns, self.values, self.slopes
@@ -108,7 +142,10 @@ class _Objective:
         by_length = kernels.length_scale_gradient(
             columns, inverse, weights / math.sqrt(amplitude), self.slopes
         )
-        gradient = list((by_length if self.lengths > 1 else by_length.sum()) + unusual / _LENGTH_DOUBT)
+        gradient = list(
+            (np.bincount(self.axes, by_length) if self.lengths > 1 else by_length.sum())
+            + unusual / _LENGTH_DOUBT
+        )
         by_diagonal = 0.5 * (precision - weights**2 / amplitude)
         if not self.profiled:
             gradient.append(0.5 * (count - misfit / amplitude) - by_diagonal @ extra)

@@ -15,7 +15,7 @@ from fewruns.errors import InputError
 from fewruns.surrogates.calibration import Factor, HeldOut
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.gp.censoring import censored_sides, observations
-from fewruns.surrogates.gp.likelihood import JITTER, KERNELS, Model
+from fewruns.surrogates.gp.likelihood import JITTER, KERNELS, Model, levels_of
 from fewruns.surrogates.predictive import Calibration, Errors, Predictive
 from fewruns.surrogates.warp import Warp
 
@@ -63,7 +63,7 @@ class GaussianProcess(Predictive):
         if textbook:
             self.calibration = Calibration(Factor())
         self._z = data.z if self.scaled is data.inputs else self.scaled.standardise(data.x)
-        self._columns = np.ascontiguousarray((self._z / model.length_scales).T)
+        self._columns = np.ascontiguousarray(model.points(self._z).T)
         self._sides = censored_sides(data, model)
         if before is not None and (self._sides.any() or before._sides.any()):
             before = None  # a new run changes what the censored ones say
@@ -114,13 +114,13 @@ class GaussianProcess(Predictive):
     def covariance(self, z: Array, others: Array | None = None, slopes: Array | None = None) -> Array:
         """Return the prior covariance, over the amplitude, of standard points with the runs or `others`."""
         model = self.model
-        columns = self._columns if others is None else np.ascontiguousarray((others / model.length_scales).T)
+        columns = self._columns if others is None else np.ascontiguousarray(model.points(others).T)
         values = np.empty((len(z), columns.shape[1]))
         scratch = np.empty((1, columns.shape[1])) if slopes is None else slopes
         _kernels().fill_cross(
             KERNELS.index(model.kernel),
             model.offset,
-            np.ascontiguousarray(z / model.length_scales),
+            model.points(z),
             columns,
             values,
             scratch,
@@ -218,9 +218,14 @@ class GaussianProcess(Predictive):
             # The derivative of the prediction with respect to each run's covariance, then the chain rule.
             by_variance = 2 * self.model.amplitude * counted * by_variance
             slopes *= np.outer(by_mean, self._weights) - by_variance[:, None] * (whitened @ self._whitener)
-            return np.asarray(
-                (slopes @ self._z - slopes.sum(axis=1)[:, None] * z) / self.model.length_scales**2
-            )
+            axes, scales = self.model.features(z[:1])[1], self.model.length_scales
+            by_feature = (
+                slopes @ self._columns.T - slopes.sum(axis=1)[:, None] * self.model.points(z)
+            ) / scales[axes]
+            found = by_feature[:, np.searchsorted(axes, np.arange(z.shape[1]))]
+            for axis in self.model.levels:  # a choice has no slope, so this is only the size of its effect
+                found[:, axis] = np.linalg.norm(by_feature[:, axes == axis], axis=1)
+            return np.asarray(found)
 
         return np.concatenate([piece(each) for each in self._pieces(z)])
 
@@ -252,7 +257,7 @@ class GaussianProcess(Predictive):
         return GaussianProcess(data, self.model, before=self if few else None, textbook=not self.model.offset)
 
     def state(self) -> dict[str, Any]:
-        return {**asdict(self.model), **super().state()}
+        return {key: value for key, value in asdict(self.model).items() if key != "levels"} | super().state()
 
     @classmethod
     def restore(cls, data: Data, state: dict[str, Any]) -> GaussianProcess:
@@ -260,5 +265,5 @@ class GaussianProcess(Predictive):
         if state["length_scales"].shape != data.z.shape[1:]:
             raise ValueError("its length scales do not match its inputs")
         fields: dict[str, Any] = {key: state[key] for key in Model.__dataclass_fields__ & state.keys()}
-        model = replace(Model(**fields), warp=Warp(**state["warp"]))
+        model = replace(Model(**fields), warp=Warp(**state["warp"]), levels=levels_of(data.inputs))
         return cls(data, model, textbook=not model.offset).recalled(state)

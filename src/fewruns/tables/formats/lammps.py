@@ -15,7 +15,8 @@ _STEP = re.compile(r"-+ Step\s+(\d+) -+ CPU")
 _PAIR = re.compile(r"(\S+)\s*=\s*(\S+)")
 _MEMORY = ("Per MPI rank memory", "Memory usage per processor")
 _YAML = str.maketrans("[],", "   ")
-_SHORT = 0.6  # of a thermo row's length; what `fix print` writes between the rows is not padded as those are
+# What `fix print` writes between the rows is not padded as those are.
+_PRINTED = re.compile(r"\n(?=[-\d]\S*(?:[ \t]\S+)*\n)")
 
 
 class Lammps(Sections):
@@ -28,7 +29,7 @@ class Lammps(Sections):
         self._style = ""  # of the run whose rows are under way
         self._expects_names = False
         self._known: list[list[str]] = []
-        self._length = 0  # of a run's first row
+        self._is_padded = False
         self._record: dict[str, str] = {}  # of the multi style
         self._record_line = 0
 
@@ -66,7 +67,7 @@ class Lammps(Sections):
         return self._expects_names or words in self._known or words[0] == "Step"
 
     def _begin(self, style: str, names: list[str]) -> None:
-        self._style, self._expects_names, self._length = style, False, 0
+        self._style, self._expects_names, self._is_padded = style, False, False
         self._known += [names] * (names not in self._known)
         clock = names.index("Step") if "Step" in names else None
         self.open(Header(self.builder.source, len(names), [names], time=clock))
@@ -74,12 +75,8 @@ class Lammps(Sections):
     def _as_rows(self, text: str) -> str:
         if self._style == "yaml":
             return re.sub(r"(?m)^(data:|\.\.\.)$", "", text).replace("  - [", " ").translate(_YAML)
-        self._length = self._length or text.index("\n") * text.startswith(" ")
-        return (
-            re.sub(rf"\n(?=[-\d].{{0,{int(_SHORT * self._length)}}}\n)", "\n> ", text)
-            if self._length
-            else text
-        )
+        self._is_padded = self._is_padded or text.startswith(" ")
+        return _PRINTED.sub("\n> ", "\n" + text)[1:] if self._is_padded else text
 
     def _end_record(self) -> None:
         self._begin("multi", list(self._record))

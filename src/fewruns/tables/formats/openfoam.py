@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 
+from fewruns.errors import InputError
 from fewruns.tables.cells import is_word
 from fewruns.tables.formats.reader import Sections, parts
 from fewruns.tables.header import Header
@@ -30,7 +31,7 @@ class OpenFoam(Sections):
     def __init__(self, builder: Builder) -> None:
         super().__init__(builder)
         self._names: str | None = None  # of a section whose first full row has yet to come
-        self._probes: list[str] = []
+        self._probes: dict[str, str] = {}  # their places
 
     def read(self, text: str, first_line: int) -> None:
         for rows, line, heading in parts(_HEADING, text, first_line):
@@ -39,8 +40,11 @@ class OpenFoam(Sections):
                 self._names = heading[1]
 
     def body(self, text: str, first_line: int) -> None:
-        if "# Probe" in text:
-            self._probes = list(dict.fromkeys([*self._probes, *re.findall(r"(?m)^# Probe (\d+) \(", text)]))
+        for name, place in re.findall(r"(?m)^# Probe (\d+) (\(.*?\))", text) if "# Probe" in text else ():
+            if self._probes.setdefault(name, place) != place:
+                raise InputError(
+                    f"in {self.builder.source}, probe {name} moves to {place}. Split the file there."
+                )
         if "N/A" in text:
             before, (text, count) = _NOT_YET.split(text, 1)[0], _NOT_YET.subn("", text)
             if count:
@@ -60,11 +64,18 @@ class OpenFoam(Sections):
             for inner in (re.findall(r"[^\s,]+", match[2]) if match[2] else [""])
         ]
         ways = (
-            [self._probes] if self._probes else [nested, [each.strip() for each in line.strip().split("\t")]]
+            [[*self._probes]]
+            if self._probes
+            else [nested, [each.strip() for each in line.strip().split("\t")]]
         )
         names, groups = ["Time"], dict[str, range]()
         if (flat := next((way for way in ways if len(way) == len(cells) - 1), None)) is not None:
             names += flat
+            groups = {
+                name[:-2]: range(at, at + 3)
+                for at, name in enumerate(names)
+                if names[at + 2 : at + 3] == [f"{name[:-1]}z"] and name.endswith("_x")
+            }
         elif (whole := next((way for way in ways if len(way) == len(sizes)), None)) is not None:
             for name, size in zip(whole, sizes, strict=True):
                 parts = _COMPONENTS[size].split() if size in _COMPONENTS else range(1, size + 1)
