@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from fewruns.arrays import Array
 from fewruns.campaign.digests import digest
 from fewruns.campaign.engines import Engine
@@ -35,7 +33,7 @@ _LARGEST_SEED = 899_999_999  # LAMMPS takes no larger one
 class Progress:
     """How far a study is. `share` of the work is done, if that is known.
 
-    Since this driver began, so many runs have `ended`. Those `under_way` have done the work of so many more.
+    The runs that this driver has seen to their end have `lasted` so long, and those under way `began` then.
     """
 
     done: int
@@ -43,8 +41,8 @@ class Progress:
     running: int
     share: float | None
     planned: int | None
-    ended: int = 0
-    under_way: float = 0.0
+    lasted: Sequence[float] = ()
+    began: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ class Campaign:
         self.ledger, self.inputs, self.rule, self.seed = ledger, ledger.inputs, ledger.rule, ledger.seed
         self.slots, self.seeded, self.traces = engine.slots, ledger.model.seeded, ledger.model.traces
         self.key = ledger.key
-        self.share: float | None = None  # a method that knows better than a count of runs sets this
+        self.share: Callable[[], float | None] | None = None  # of a method that knows better than a count
         self._store, self._engine, self._deadline, self._observer = ledger.store, engine, deadline, observer
         self._waiting: dict[Key, Request] = {}
         self._running: dict[Future[Record], tuple[Key, Request, Replica]] = {}
@@ -82,10 +80,7 @@ class Campaign:
         self._planned: set[Key] | None = None
         self._done = self._failed = 0
         self._began: dict[Key, float] = {}  # of the points that are running
-        self._ended, self._seconds = (
-            0,
-            0.0,
-        )  # the points that have ended under this driver, and their wall time
+        self._lasted: list[float] = []  # seconds, of those that have ended since this driver began
         # Until some run has given each output, the study may be spending its budget on a slip.
         self._on_trial: list[Key] | None = None if ledger.has_result else []
 
@@ -218,8 +213,8 @@ class Campaign:
             self._waiting[key] = request
         elif not self._start(key, request):
             self.ledger.refresh(key)
-            self._done, self._ended = self._done + 1, self._ended + 1
-            self._seconds += time.monotonic() - self._began.pop(key)
+            self._done += 1
+            self._lasted.append(time.monotonic() - self._began.pop(key))
             self._failed += replica.record.ending == "failed"
             if self._on_trial is not None:
                 runs = self.ledger.table(self.ledger.ended([*self._on_trial, key]))
@@ -230,7 +225,7 @@ class Campaign:
 
     def _report(self) -> None:
         planned = None if self._planned is None else len(self._planned)
-        share = self._done / planned if self.share is None and planned else self.share
+        share = self.share() if self.share else self._done / planned if planned else None
         self._observer(
             Progress(
                 self._done if planned else len(self.ledger.rows),
@@ -238,18 +233,10 @@ class Campaign:
                 len(self._running),
                 share,
                 planned,
-                self._ended,
-                self._under_way(),
+                self._lasted,
+                list(self._began.values()),
             )
         )
-
-    def _under_way(self) -> float:
-        """The quick runs end first, so those that have run longer count towards the usual time too."""
-        if not self._ended:
-            return 0.0
-        ages = time.monotonic() - np.fromiter(self._began.values(), float)
-        late = ages[ages > self._seconds / self._ended]
-        return float(np.minimum(ages * (self._ended + len(late)) / (self._seconds + late.sum()), 1).sum())
 
     def _all_failed(self, runs: Runs) -> str:
         first = min(runs, key=lambda run: run.label)

@@ -148,12 +148,12 @@ class _Exploration:
         self.verdict = Verdict(campaign.ledger, method.surrogate, method.tolerance or 0.0)
 
     def run(self) -> None:
+        self._campaign.share = self._share
         self._begin()
         while True:
             self._take_in()
             runs = self._campaign.ledger.table(self._known.values())
             self._check_has_time(runs)
-            self._campaign.share = self._share()
             done = self._is_accurate(runs)
             if done and not self._orders and not self._submit_checks(runs):
                 done = self.verdict.confirms(runs)
@@ -272,11 +272,12 @@ class _Exploration:
         return sum(times.values()) - self._stock.excused_time
 
     def _share(self) -> float | None:
-        spent = sum(run.simulated_time for run in self._known.values()) - self._stock.excused_time
-        return (
-            max(spent / self._budget, self._stock.count(self._known) / (self._method.runs or math.inf))
-            or None
-        )
+        """Count what has ended, also if it has yet to be taken in."""
+        rows, pending = self._campaign.ledger.rows, self._campaign.pending
+        ended = (order.key for order in self._orders if order.key in rows and order.key not in pending)
+        runs = self._known | {key: rows[key] for key in ended}
+        spent = sum(run.simulated_time for run in runs.values()) - self._stock.excused_time
+        return max(spent / self._budget, self._stock.count(runs) / (self._method.runs or math.inf)) or None
 
     def _pace(self, runs: Runs) -> Pace | None:
         """Judge from the sound traces so far how long a run must be."""

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from fewruns.campaign.campaign import Progress
 
 _BAR = 24
@@ -17,15 +19,25 @@ class _Forecast:
 
     def __init__(self) -> None:
         self.began = time.monotonic()
-        self._first: float | None = None
+        self._first = 0.0
+
+    def see(self, progress: Progress) -> None:
+        """Note what an earlier driver had done."""
+        self._first = self._first if progress.lasted else progress.share or 0.0
 
     def seconds_left(self, progress: Progress) -> float | None:
         """Return the forecast, once a run has ended."""
-        self._first = progress.share or 0.0 if self._first is None else self._first
-        if not (progress.share and progress.ended and self._first < progress.share < 1):
+        if not (progress.share and progress.lasted and self._first < progress.share < 1):
             return None
-        done = (progress.share - self._first) * (1 + progress.under_way / progress.ended)
-        return (time.monotonic() - self.began) * max(1 - self._first - done, 0) / done
+        now, lasted = time.monotonic(), np.array(progress.lasted)
+        ages = now - np.array(progress.began)
+        # The quick runs end first, so those that have run longer count towards the usual time too.
+        lasted = np.append(lasted, ages[ages > lasted.mean()])
+        under_way = np.minimum(ages / lasted.mean(), 1).sum()
+        done = (progress.share - self._first) * (1 + under_way / len(progress.lasted))
+        # However many the workers are, the slowest of the runs under way must be waited for.
+        slowest = np.quantile(lasted, len(ages) / (len(ages) + 1)) - np.min(ages, initial=np.inf)
+        return float(max((now - self.began) * (1 - self._first - done) / done, slowest, 0))
 
     def line(self, progress: Progress) -> str:
         elapsed = time.monotonic() - self.began
@@ -65,16 +77,19 @@ def progress_display(shown: bool) -> Iterator[Callable[[Progress], None]]:
 
     def observe(progress: Progress) -> None:
         nonlocal next_at
-        line, elapsed = forecast.line(progress), time.monotonic() - forecast.began
+        forecast.see(progress)
+        elapsed = time.monotonic() - forecast.began
         if target.is_terminal and elapsed >= next_at:
             filled = round(_BAR * min(progress.share or 0, 1))
             live.update(
-                text("━" * filled, "green") + text("─" * (_BAR - filled), "dim") + text(f" {line}"),
+                text("━" * filled, "green")
+                + text("─" * (_BAR - filled), "dim")
+                + text(f" {forecast.line(progress)}"),
                 refresh=True,
             )
             next_at = elapsed + 0.1
         elif elapsed >= max(next_at, _FIRST_LINE) and not target.is_terminal:
-            say(target, line)
+            say(target, forecast.line(progress))
             next_at = elapsed + min(max(elapsed / 2, _FIRST_LINE), _LONGEST_SILENCE)
 
     with Live(
