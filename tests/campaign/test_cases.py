@@ -11,11 +11,11 @@ from pathlib import Path
 import f90nml
 import numpy as np
 import pytest
-from projects import TRACE, cli, wait_for
+from projects import NUMBER, TRACE, cli, wait_for
 
 import fewruns as fr
 from fewruns.campaign.durations import seconds
-from fewruns.campaign.external import copies
+from fewruns.campaign.external import copies, patterns
 
 PYTHON = f"{sys.executable} -S -E"
 
@@ -69,10 +69,17 @@ def test_runs_share_one_copy_of_a_large_file_and_none_may_write_to_it(project, m
 
 
 def test_no_value_of_the_environment_is_stored_or_shown(project):
-    project.program("answer() if a < 1.8 else sys.exit('Error: bad licence ' + os.environ['TOKEN'])", runs=10)
+    project.program(
+        "token = os.environ['TOKEN']\nprint('z =', token if a > 1.7 else 1)\n"
+        "answer() if a < 1.8 else sys.exit('Error: bad licence ' + token)",
+        outputs=NUMBER + '\nz = { key = "z" }',
+        runs=10,
+    )
     project.edit("study.toml", "environment = {", 'environment = { TOKEN = "s3cr3t-token",')
+    project.cli()
     done = project.cli()
     assert "bad licence" in done.stdout
+    assert "z is missing" in done.stdout
     written = [path for path in project.results.rglob("*") if path.is_file() and path.suffix != ".log"]
     assert {"report.html", "result.json"} <= {path.name for path in written}
     assert not [path for path in written if b"s3cr3t" in path.read_bytes()]
@@ -124,6 +131,40 @@ def test_a_run_without_the_sign_of_success_has_failed(project):
     runs = project.run().runs
     assert (runs.counts["ok"], runs.counts["failed"]) == (9, 3)
     assert any("the sign of success" in reason for reason in reasons(project))
+
+
+def test_an_old_log_among_the_files_is_no_sign_of_success(project):
+    success = 'success = { file = "mesh/log", pattern = "converged" }'
+    with_mesh(project, "answer()\nopen('mesh/log', 'a').write('diverged')", success)
+    project.write("mesh/log", "converged")
+    with pytest.raises(fr.RunError, match="the sign of success"):
+        project.run()
+
+
+def test_a_folder_is_given_with_its_linked_folders_and_without_the_results(project, tmp_path):
+    project.program("answer(a + 2 * b * float(open('mesh/points').read()))")
+    project.edit("study.toml", '["sim.py"]', '["."]')
+    (tmp_path / "meshes").mkdir()
+    (tmp_path / "meshes/points").write_text("1.0")
+    (project.folder / "mesh").symlink_to(tmp_path / "meshes")
+    assert exact(project.run())
+    assert exact(project.run())
+    assert set(project.counts("start").values()) == {1}
+
+
+def test_two_files_of_one_name_are_refused(project):
+    project.program("answer()")
+    project.write("../sim.py", "")
+    project.edit("study.toml", '["sim.py"]', '["sim.py", "../sim.py"]')
+    with pytest.raises(fr.InputError, match="would both be"):
+        project.run()
+
+
+@pytest.mark.parametrize("names", [["-180", "-90", "-10", "5"], ["step-2", "step-10"], ["t_-2", "t_-1"]])
+def test_the_latest_file_has_the_highest_number(tmp_path, names):
+    for name in reversed(names):
+        (tmp_path / name).touch()
+    assert patterns.matches(tmp_path, "*") == names
 
 
 CHUNKS = """

@@ -100,3 +100,31 @@ def test_related_values_learn_from_each_other():
         )
 
     assert error([*LEVEL], 40) < 0.5**2 * np.mean([error([value], 10) for value in LEVEL])
+
+
+@pytest.mark.parametrize("method", [fr.Sample(12), fr.Sample(12, design="lhs"), fr.Reduce(runs=20)], ids=str)
+def test_a_rare_value_is_run_as_often_as_the_others(method):
+    inputs = fr.Inputs({"a": fr.Uniform(0, 1), "n": fr.Choice([0, 1, 100], [0.495, 0.495, 0.01])})
+    outputs = {"scaled": {"formula": "y * n"}}
+    result = fr.Study(lambda a, n: a + n, inputs, method=method, outputs=outputs, workers=0).run()
+    assert result.statistics["y"].mean.value == pytest.approx(1.995, abs=0.02)
+    frame = result.runs.to_frame()
+    assert frame["scaled"].tolist() == pytest.approx((frame["y"] * frame["n"]).tolist())
+
+
+def test_a_value_without_a_run_gets_no_answer_and_words_no_formula():
+    frame = pd.DataFrame({"a": np.linspace(0, 1, 20), "n": ["x", "y"] * 10}).assign(y=lambda t: t["a"])
+    with pytest.raises(fr.RunError, match="no run has n = z"):
+        fr.fit(frame, {"a": fr.Uniform(0, 1), "n": fr.Choice([*"xyz"])}, "y")
+    with pytest.raises(fr.InputError, match="choice of words"):
+        study(outputs={"z": {"formula": "y * closure"}})
+
+
+@pytest.mark.parametrize("method", [fr.Sample(12), fr.Adaptive(runs=12)], ids=["sample", "adaptive"])
+@pytest.mark.parametrize("before", [2, fr.Integer(1, 2), fr.Choice([1, 2])], ids=str)
+def test_an_input_that_becomes_a_choice_is_run_at_its_new_values(tmp_path, method, before):
+    for n in (before, fr.Choice([1, 2, 5])):
+        inputs = {"a": fr.Uniform(0, 1), "n": n}
+        result = fr.Study(lambda a, n: a + n, inputs, method=method, folder=tmp_path, workers=0).run()
+    assert result.statistics["y"].mean.value == pytest.approx(0.5 + 8 / 3, abs=0.05)
+    assert len(result.runs) < 24

@@ -16,6 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from fewruns.arrays import Array
+from fewruns.inputs.choice import Named
 from fewruns.inputs.designs import unit_points
 from fewruns.inputs.distribution import normal_cdf, normal_quantile
 from fewruns.inputs.joint import Inputs
@@ -30,7 +31,8 @@ class Coverage:
     """`earlier` holds each other set of inputs with its runs' points, in the columns of `inputs`."""
 
     def __init__(self, inputs: Inputs, earlier: Sequence[tuple[Inputs, Array]], seed: int) -> None:
-        self._inputs, self._earlier, self._seed = inputs, earlier, seed
+        self._inputs, self._seed = inputs.evened, seed
+        self._earlier = [(then.evened, points) for then, points in earlier]
 
     def _density(self, x: Array) -> Array:
         """Return r at these points; infinity where the present inputs do not go."""
@@ -83,13 +85,17 @@ def _log_probability(inputs: Inputs, now: Inputs, names: Sequence[str], x: Array
     """Return the log probability, under `inputs`, of a small box about each point of the inputs `now`."""
     total, scores = np.zeros(len(x)), {}
     for name in names:
-        if name in now.choices or name in inputs.choices:
-            total += _log_chance(inputs, now, name, x)
+        if name in inputs.choices:
+            total += _log_chance(inputs.choices[name], now, name, x)
             scores[name] = np.zeros(len(x))
             continue
-        mean, deviation = now[name].moments
+        mean, deviation = (inputs if name in now.choices else now)[name].moments
         for column in now.columns[name]:
             values = x[:, now.names.index(column)]
+            if name in now.choices:
+                values = now.choices[name].numbers(values)
+                total[np.isnan(values)] = -np.inf
+                values = np.where(np.isnan(values), mean, values)
             size = np.abs(values) * now[name].standard_scale if now[name].logarithmic else deviation
             half = _BOX * size + 1e-11 * abs(mean) * (not deviation) + 1e-300
             low, high = inputs[name].score_of(np.array([values - half, values + half]))
@@ -104,12 +110,12 @@ def _log_probability(inputs: Inputs, now: Inputs, names: Sequence[str], x: Array
     return total
 
 
-def _log_chance(inputs: Inputs, now: Inputs, name: str, x: Array) -> Array:
+def _log_chance(choice: Named, now: Inputs, name: str, x: Array) -> Array:
     """Return the same for a choice, whose codes change as it gains or loses values."""
-    if name not in now.choices or name not in inputs.choices:
-        return np.full(len(x), 0.0 if inputs is now else -np.inf)
-    weights = np.array(inputs[name].parameters.get("probabilities", [1.0]))
-    codes = [int(inputs.choices[name].code(value)) for value in now.choices[name].values]
-    with np.errstate(divide="ignore"):
-        chances = np.log(np.append(np.append(weights / weights.sum(), 0)[codes], 0))
-    return np.asarray(chances[x[:, now.names.index(name)].astype(int)])
+    values = x[:, now.names.index(now.columns[name][0])]
+    if name in now.choices:
+        is_own = np.array([*(choice.code(each) >= 0 for each in now.choices[name].values), False])
+        is_own = is_own[values.astype(int)]
+    else:
+        is_own = np.isin(values, choice.numbers(np.arange(len(choice.values))))
+    return np.where(is_own, -math.log(len(choice.values)), -np.inf)

@@ -65,15 +65,16 @@ class Formulas:
                 raise InputError(
                     f'outputs.{name}: the model has a "{name}" already. Give the formula a new name.'
                 )
+            for used, choice in getattr(inputs, "choices", {}).items():
+                if used in expression.names and str in map(type, choice.values):
+                    raise InputError(
+                        f'outputs.{name}: "{used}" is a choice of words, which no formula can use.'
+                    )
             for used in sorted(expression.names if outputs is not None else ()):
                 known = [*(outputs or ()), *inputs, *(each for each in self.texts if each != name)]
                 if known.count(used) > 1:
                     raise InputError(
                         f'outputs.{name}: "{used}" names both an input and an output. Rename one.'
-                    )
-                if used in getattr(inputs, "choices", ()):
-                    raise InputError(
-                        f'outputs.{name}: "{used}" is a choice, so a formula cannot compute with it.'
                     )
                 if used not in (*known, *_CONSTANTS):
                     raise InputError(
@@ -140,7 +141,7 @@ class Formulas:
 def _by_name(x: Array, inputs: Inputs) -> dict[str, Any]:
     numbers = iter(x)
     values = {name: np.array([next(numbers) for _ in columns]) for name, columns in inputs.columns.items()}
-    values |= dict.fromkeys(inputs.choices, np.full(1, np.nan))  # a code is no quantity
+    values |= {name: choice.numbers(values[name]) for name, choice in inputs.choices.items()}
     return {name: each[0] if inputs[name].size is None else each for name, each in values.items()}
 
 

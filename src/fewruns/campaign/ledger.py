@@ -182,7 +182,7 @@ class Ledger:
         }
         # Where a record does not say, the first point tells: sequences all begin with the same one.
         unknown = [key for key, value in found.items() if not value]
-        if unknown and unknown[0] == self.key(self.inputs.sample(1, seed=self.seed)[0]):
+        if unknown and unknown[0] == self.key(self.inputs.design(1, seed=self.seed)[0]):
             return {key: value for key, value in found.items() if value}
         return found
 

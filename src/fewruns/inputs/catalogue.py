@@ -43,7 +43,8 @@ def as_distribution(given: Any) -> Distribution:
         return _from_table(dict(given))
     if hasattr(given, "ppf") or hasattr(given, "icdf"):
         return from_scipy(given)
-    raise InputError(f"{given!r} is neither a distribution nor a number.")
+    hint = " For a fixed word, give a choice with that one value." * isinstance(given, str)
+    raise InputError(f"{given!r} is neither a distribution nor a number." + hint)
 
 
 def _from_table(table: dict[str, Any]) -> Distribution:

@@ -39,6 +39,11 @@ class Named:
             )
         return codes
 
+    def numbers(self, codes: Array) -> Array:
+        """Return the values that the nearest codes stand for, and NaN for a word or an unknown one."""
+        own = [np.nan if isinstance(value, str) else value for value in self.values]
+        return np.take(np.array([*own, np.nan], float), np.rint(codes).astype(int))
+
     def decode(self, code: float) -> Any:
         """Return the value that a code stands for."""
         if code % 1 or not 0 <= code < len(self.values):

@@ -98,6 +98,22 @@ class Inputs(Mapping[str, Distribution]):
             scores if self.correlation is None else scores @ np.linalg.cholesky(self.correlation).T
         )
 
+    def design(self, count: int, *, seed: int = 0, design: str = "sobol") -> Array:
+        """Return a `sample` to be run. A choice's values take turns, since no run tells of another value."""
+        points = self.sample(count, seed=seed, design=design)
+        for axis, (column, each) in enumerate(zip(self.varying, self.marginals, strict=True)):
+            if isinstance(each, Choice):
+                size, kind = len(each.values), "sobol" if design == "sobol" else "random"
+                unit = unit_points(kind, count + -count % size, len(self.varying), seed)[:, axis]
+                points[:, column] = unit.reshape(-1, size).argsort().argsort().ravel()[:count]
+        return points
+
+    @property
+    def evened(self) -> Inputs:
+        """These inputs as a `design` has them, with all values of a choice equally likely."""
+        even = {name: Choice(each.values) for name, each in self.choices.items()}
+        return Inputs({**self, **even}, correlation=self.correlation) if even else self
+
     def at_scores(self, scores: Array) -> Array:
         """Return the points at which the varying inputs have these normal scores."""
         return self.complete(self._each(scores, lambda each: each.at_score))

@@ -68,7 +68,7 @@ class Adaptive:
         return count if self.runs is None else min(count, max(self.runs // 2, 3))
 
     def first_points(self, inputs: Inputs, seed: int) -> Array:
-        return inputs.sample(self.first_count(inputs), seed=seed)
+        return inputs.design(self.first_count(inputs), seed=seed)
 
     def plan(self, inputs: Inputs) -> tuple[int | None, str]:
         limits = {
@@ -201,7 +201,7 @@ class _Exploration:
         ledger, stock = self._campaign.ledger, self._stock
         used = stock.count([*self._known, *stock.unfinished])
         lacking = count - used - len(set(ledger.imported).intersection(stock.near))
-        points = ledger.inputs.sample(count, seed=ledger.seed)
+        points = ledger.inputs.design(count, seed=ledger.seed)
         if stock.covered:  # however many the earlier runs are, what they leave open gets its share
             share = math.ceil(count * ledger.coverage.uncovered(stock.wanted) - _NEGLIGIBLE)
             lacking = min(max(lacking, share - (used - stock.covered)), self._most_runs - used)

@@ -116,7 +116,7 @@ class Sample:
         check_runs(self.runs, self.surrogate)
 
     def first_points(self, inputs: Inputs, seed: int) -> Array:
-        return inputs.sample(self.runs, seed=seed, design=self.design)
+        return inputs.design(self.runs, seed=seed, design=self.design)
 
     def plan(self, inputs: Inputs) -> tuple[int, str]:
         return self.runs, f"{self.runs:,} runs of a {self.design} design"
@@ -128,7 +128,7 @@ class Sample:
         if self.design != "lhs":
             return self.first_points(ledger.inputs, ledger.seed)
         cubes = [
-            ledger.inputs.sample(size, seed=ledger.seed + 7919 * index, design="lhs")
+            ledger.inputs.design(size, seed=ledger.seed + 7919 * index, design="lhs")
             for index, size in enumerate(self._hypercubes(ledger))
         ]
         return np.vstack(cubes)[: self.runs]

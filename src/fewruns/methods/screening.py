@@ -139,7 +139,7 @@ class Screen:
 
 def spread_points(inputs: Inputs, count: int, seed: int) -> Array:
     """Return the start of one long sequence. In many inputs, few Sobol' points have correlated columns."""
-    return inputs.sample(
+    return inputs.design(
         count, seed=seed, design="sobol" if len(inputs.varying) <= _MOST_FOR_SOBOL else "random"
     )
 

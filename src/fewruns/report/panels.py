@@ -106,6 +106,8 @@ def _of_cuts(result: Result, output: str) -> Group:
         if inputs.correlation is not None
         else "stay at their medians"
     )
+    centre = inputs.at_scores(np.zeros((1, len(inputs.varying))))[0]
+    others += "".join(f", with {name} = {value}" for name, value in inputs.chosen(centre).items())
     caption = (
         f"One input varies, and the others {others}. Bars are the runs' own intervals. Any open points are "
         "the nearest runs, moved onto the cut with the surrogate's help, so they are no test of it."

@@ -46,6 +46,7 @@ def conclude(
         lack = f"only {most} of {len(runs)} runs gave a result, and a fit needs {FEWEST_TO_FIT}."
         lack = lack if len(runs) else "no run of these inputs has ended."
         raise RunError(" ".join([lack, *set_aside_words(set_aside), *run_warnings(runs, inputs)]))
+    _check_values_are_run(runs, inputs)
     choices, statistics = {}, {}
     with threads_for(len(runs)):
         for output in outputs:
@@ -94,6 +95,17 @@ def conclude(
         setup=replace(setup, tolerance=finding.tolerance),
         set_aside=set_aside,
     )
+
+
+def _check_values_are_run(runs: Runs, inputs: Inputs) -> None:
+    """A choice's values have no order, so no interval could be wide enough for one that has no run."""
+    for name, choice in inputs.choices.items():
+        seen = set(runs.x[:, inputs.names.index(name)].tolist())
+        if lacking := [value for code, value in enumerate(choice.names) if code not in seen]:
+            raise RunError(
+                f"no run has {name} = {listing(lacking)}, and other values tell nothing of that. "
+                "Add runs, or take it out of the choice."
+            )
 
 
 def _fit(finding: Finding, output: str, inputs: Inputs) -> Choice:

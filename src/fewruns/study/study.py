@@ -278,7 +278,8 @@ class Study:
         """End the study's driver, if it has one, and cancel its batch jobs. Return how many there were."""
         if (batch := self._session.compute.batch) is None:
             raise InputError(
-                "the study has no section [batch], so it has no jobs. End its driver with Ctrl-C or kill."
+                "the study has no section [batch], which names the queue of any jobs that it has. "
+                "A driver without jobs is ended with Ctrl-C or kill."
             )
         return cancel_all(batch, self._session.store())
 

@@ -223,7 +223,11 @@ class Predictive(Response):
     @cached_property
     def is_blind(self) -> bool:
         """Whether the runs leave a part of the inputs' range, or of their effect, wholly unseen."""
-        return bool(len(self.failing) or self.pairs[0] or self._two_levels)
+        return bool(len(self.failing) or self.pairs[0] or self._two_levels or self._never_run)
+
+    @cached_property
+    def _never_run(self) -> list[tuple[int, float]]:
+        return unseen.values_never_run(self.data)
 
     @cached_property
     def _two_levels(self) -> list[tuple[int, float, float]]:
@@ -253,6 +257,7 @@ class Predictive(Response):
             size = max(data.scale, float(np.std(self.typical))) * math.sqrt(2 / len(base))
             shapes += [size * (z[:, i] - base[i]) * (z[:, j] - base[j]) for i, j in pairs]
             shapes += [size / 4 * (z[:, i] - low) * (z[:, i] - high) for i, low, high in self._two_levels]
+            shapes += [data.scale * np.isclose(z[:, i], level) for i, level in self._never_run]
         return np.array(shapes).reshape(len(shapes), len(points))
 
     def _bend(self, values: Array) -> Array | float:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewruns.arrays import Array
+from fewruns.inputs.choice import Choice
 from fewruns.inputs.joint import Inputs
 from fewruns.inputs.logarithm import InLogarithm
 from fewruns.surrogates.data import Data
@@ -119,6 +120,17 @@ def pairs_never_varied(data: Data) -> tuple[Sequence[tuple[int, int]], Array]:
     moved = (data.z != base).astype(float)
     never = zip(*np.nonzero(np.triu(moved.T @ moved == 0, 1)), strict=True)
     return [(int(one), int(other)) for one, other in itertools.islice(never, _MOST_PAIRS)], base
+
+
+def values_never_run(data: Data) -> list[tuple[int, float]]:
+    """Return the values of choices that no run has, each as its axis and its standard variable."""
+    choices = [(axis, each) for axis, each in enumerate(data.inputs.marginals) if isinstance(each, Choice)]
+    return [
+        (axis, level)
+        for axis, each in choices
+        for level in each.levels
+        if not np.isclose(data.z[:, axis], level).any()
+    ]
 
 
 def between_two_levels(data: Data) -> list[tuple[int, float, float]]:

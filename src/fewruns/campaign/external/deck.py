@@ -49,12 +49,12 @@ class Deck:
             source, target = self._locate(given, "namelist")
             places = namelists[str(given)] if isinstance(namelists, Mapping) else None
             self.filled[target] = Namelist(source, places, f"the namelist {given}")
-        self.fixed = {
-            target: source
-            for given in files
-            for target, source in self._fixed(given, outputs)
-            if target not in self.filled
-        }
+        self.fixed: dict[str, Path] = {}
+        for target, source in (each for given in files for each in self._fixed(given, outputs)):
+            if target not in self.filled and self.fixed.setdefault(target, source) != source:
+                raise InputError(
+                    f"{self.fixed[target]} and {source} would both be {target} in a run's folder."
+                )
         for name in set(outputs) & {*self.filled, *self.fixed}:
             raise InputError(
                 f"{name} is an output, and also a file that each run is given, so an old result could pass "
@@ -78,15 +78,18 @@ class Deck:
         source, target = self._locate(given, "file")
         if source.is_file():
             yield target, source
-        for count, path in enumerate(source.rglob("*") if source.is_dir() else ()):
-            if count > _MOST_FILES or path.name == "_fewruns":
+        count = 0
+        for inside, folders, names in os.walk(source, followlinks=True):
+            if (count := count + len(folders) + len(names)) > _MOST_FILES:
                 raise InputError(
-                    f"{source} holds results, or over {_MOST_FILES:,} files. "
-                    "List only those that a run needs."
+                    f"{source} holds over {_MOST_FILES:,} files. List only those that a run needs."
                 )
-            name = str(target / path.relative_to(source))
-            if path.is_file() and name not in outputs and "__pycache__" not in path.parts:
-                yield name, path
+            folders[:] = [
+                each for each in folders if each != "__pycache__" and not _is_store(Path(inside, each))
+            ]
+            for path in (Path(inside, each) for each in names):
+                if path.is_file() and (name := str(target / path.relative_to(source))) not in outputs:
+                    yield name, path
 
     def names(self, inputs: Sequence[str]) -> dict[str, set[str]]:
         """Return the names that each part uses."""
@@ -157,3 +160,7 @@ def _with_parent(folder: Path, name: str) -> Path:
     if path.parent != folder:
         path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def _is_store(folder: Path) -> bool:
+    return (folder / "study.json").is_file() and (folder / "runs").is_dir()

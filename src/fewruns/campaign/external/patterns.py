@@ -15,7 +15,7 @@ from fewruns.tables.follower import Follower
 from fewruns.tables.header import TIME, Choice, MissingColumn
 from fewruns.tables.table import Table
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]\d+)?")
+_NUMBER = re.compile(r"(?:(?<![^/_=])-)?\d+(?:\.\d+)?(?:e[-+]\d+)?")
 
 
 def is_pattern(file: str) -> bool:

@@ -98,7 +98,8 @@ class Program:
         self.traces = any(s.time is not None for s in sources.values()) or (
             None if any(s.reader for s in sources.values()) else False
         )
-        files_read = {source.file for source in sources.values()}
+        sign = None if success is None else Success.of(success)
+        files_read = {source.file for source in sources.values()} | ({sign.file} if sign else set())
         deck = Deck(
             self._directory,
             _listed(templates),
@@ -125,9 +126,7 @@ class Program:
                 for word in (shlex.split(launcher) if isinstance(launcher, str) else launcher or ())
             ],
             environment=variables,
-            reading=Reading(
-                sources, {*deck.fixed, *deck.filled}, None if success is None else Success.of(success)
-            ),
+            reading=Reading(sources, {*deck.fixed, *deck.filled}, sign),
             timeout=None if timeout is None else seconds("timeout", timeout),
             live=live and self.traces is not False,
             stop_file=stop_file,
@@ -222,10 +221,16 @@ class Program:
         return usage.digest_of(place) if (usage := self._settings.deck.usage) else ""
 
     def reread(self, folder: RunFolder, record: Record, kept: dict[str, Any]) -> Record:
+        settings, reading = self._settings, self._settings.reading
         if record.ending == "failed":
-            return self._settings.reading.revived(folder, record, self._settings.fingerprint)
-        reading = self._settings.reading
-        return reading.judged(folder, reading.reread(folder, record, kept), kept)
+            found = reading.revived(folder, record, settings.fingerprint)
+        else:
+            found = reading.judged(folder, reading.reread(folder, record, kept), kept)
+        if found is record or not (found.reason or found.missing):
+            return found
+        values = {**record.inputs, "seed": record.seed}
+        missing = {name: settings.discreet(why, values) for name, why in found.missing.items()}
+        return found.but(reason=settings.discreet(found.reason, values), missing=missing)
 
     def read_traces(self, folder: RunFolder, record: Record) -> dict[str, Trace]:
         return self._settings.reading.traces(folder, record)

@@ -16,6 +16,7 @@ from fewruns.campaign.external.templates import Text
 
 HIDDEN = "…"  # in place of a value of the environment, which may be a secret
 _SHORTEST_SECRET = 4  # characters; a shorter value would be found in any text
+_SHORTEST_START = 16
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,8 @@ class Settings:
         """Return words that may quote a program, without any value of its environment."""
         inputs = {str(each) for each in values.values()}
         for secret in sorted(self.variables(values).values(), key=len, reverse=True) if words else ():
-            words = (
-                words.replace(secret, HIDDEN)
-                if len(secret) >= _SHORTEST_SECRET and secret not in inputs
-                else words
-            )
+            if len(secret) >= _SHORTEST_SECRET and secret not in inputs:
+                # A message may quote only the start of a long one.
+                for length in range(len(secret), min(len(secret), _SHORTEST_START) - 1, -1):
+                    words = words.replace(secret[:length], HIDDEN)
         return words
