@@ -97,6 +97,15 @@ def test_one_command_cancels_all_jobs_and_ends_their_driver(batch):
     assert set(batch.counts("from 0").values()) == {1}
 
 
+def test_a_run_that_outlasts_its_job_goes_on_in_the_next(batch):
+    batch.edit("study.toml", 'time = "5m"', 'time = "1m"')
+    batch.edit("study.toml", "rtol = 0.005\nmax_time = 5000", "rtol = 1e-6\nmax_time = 6000")
+    batch.edit("study.toml", "runs = 7", "runs = 4")
+    assert [run.estimates["y"].length >= 5999 for run in batch.run().runs] == [True] * 4
+    assert list(batch.counts("start").values()) == [2] * 4
+    assert list(batch.counts("from 0").values()) == [1] * 4
+
+
 def test_a_job_that_the_queue_refuses_is_explained(batch):
     batch.edit("study.toml", "poll = 1", 'poll = 1\nqueue = "nowhere"')
     done = batch.cli()
