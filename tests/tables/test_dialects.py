@@ -176,3 +176,13 @@ def test_a_stray_cell_far_away_is_refused_before_it_fills_the_memory(tmp_path):
     book.save(tmp_path / "runs.xlsx")
     with pytest.raises(fr.InputError, match="XFD1048576"):
         fr.fit(tmp_path / "runs.xlsx", "a", "y")
+
+
+@pytest.mark.parametrize("rows", [40, 80_000])
+@pytest.mark.parametrize("form", ["12.5E", "8.5f"])
+@pytest.mark.parametrize("mean", [0, 2.5, -5])
+def test_a_negative_number_that_touches_its_neighbour_is_read(tmp_path, rows, form, mean):
+    y, z = np.random.default_rng(0).normal(mean, 1, (2, rows)).clip(-9, 9).round(4)
+    lines = (f"{t:6d}{one:{form}}{other:{form}}\n" for t, (one, other) in enumerate(zip(y, z, strict=True)))
+    (tmp_path / "fort.7").write_text("t y z\n" + "".join(lines))
+    assert read_table(tmp_path / "fort.7", named("y")).columns["y"] == pytest.approx(y)

@@ -19,6 +19,9 @@ DELIMITERS = {
 }  # the first wins a tie
 COMMENTS = ("#", "%", "!", "@", "//", "&")
 _DATE_AND_TIME = re.compile(r"(?<=\d[-./]\d\d)((?:\d\d)?) (?=\d\d?:\d\d)")
+# In Fortran's fixed widths, a minus sign may take the place of the blank before its number.
+_MINUS = re.compile(r"(?<=[\d.])-(?=\d*\.\d)")
+_TOUCHING = re.compile(r"(?<!\S)[-+]?[\d.]+(?:[eEdD][-+]?\d+)?(?:-\d*\.\d+(?:[eEdD][-+]?\d+)?)+(?!\S)")
 _REMARK = re.compile(rf" (?!{SPREADSHEET_ERROR.pattern})#.*")
 _BRACKETS = str.maketrans("()", "  ")
 
@@ -60,6 +63,8 @@ def split(line: str, delimiter: str) -> list[str]:
     """Return a line's cells. Among blanks, brackets are dropped, and a date keeps its time of day."""
     if delimiter == BLANKS:
         line = _DATE_AND_TIME.sub(r"\1T", line) if ":" in line else line
+        if _MINUS.search(line):
+            line = _TOUCHING.sub(lambda numbers: _MINUS.sub(" -", numbers[0]), line)
         if '"' not in line:
             line = _REMARK.sub("", line.strip()) if " #" in line else line
             return (line.translate(_BRACKETS) if "(" in line else line).split()
