@@ -229,8 +229,7 @@ class Program:
         if found is record or not (found.reason or found.missing):
             return found
         values = {**record.inputs, "seed": record.seed}
-        missing = {name: settings.discreet(why, values) for name, why in found.missing.items()}
-        return found.but(reason=settings.discreet(found.reason, values), missing=missing)
+        return found.but(**settings.discreet_remarks(found.reason, found.missing, values))
 
     def read_traces(self, folder: RunFolder, record: Record) -> dict[str, Trace]:
         return self._settings.reading.traces(folder, record)

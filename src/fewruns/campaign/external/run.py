@@ -10,9 +10,10 @@ from dataclasses import replace
 from typing import Any
 
 from fewruns.campaign.digests import digest
-from fewruns.campaign.external import signals, steps
+from fewruns.campaign.external import steps
 from fewruns.campaign.external.causes import exit_reason
 from fewruns.campaign.external.command import Command
+from fewruns.campaign.external.ending import end, was_cut_off
 from fewruns.campaign.external.harvest import Harvest
 from fewruns.campaign.external.launch import NO_LEFTOVERS, Launch, Leftovers, stamps_in
 from fewruns.campaign.external.reading import failure, kept_traces
@@ -36,10 +37,8 @@ from fewruns.traces.timeline import Trace
 _LOOK_EVERY = 0.1  # seconds, at least; a long run is looked at every half percent of its length
 _LONGEST_GAP = 10.0
 _LAST_CHANCE = 0.25  # seconds in which a chunk may end by itself, with its checkpoint whole
-_HALT_GRACE = 20.0  # Slurm kills 30 s after its SIGTERM
 _TICK = 0.02  # seconds after which a file that is written again has a new time
 _INHERITED = ("given", "used", "remark", "spent", "silence")  # notes that pass from launch to launch
-_KILLED = tuple(128 + number for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP))
 
 
 class _Stalled(RunError):
@@ -75,8 +74,7 @@ class ProgramRun:
         return replace(
             outcome,
             simulated_time=max(self._simulated, length_of(outcome.traces)),
-            reason=self._settings.discreet(outcome.reason, self._values),
-            missing={name: self._settings.discreet(why, self._values) for name, why in self._missing.items()},
+            **self._settings.discreet_remarks(outcome.reason, self._missing, self._values),
             relaunched=self._relaunched,
             read_by=self._settings.reading.digests,
             used=Used(**self._notes.get("used", {})),
@@ -104,7 +102,7 @@ class ProgramRun:
         state: dict[str, Any] = launch.state if launch else {"serial": -1}
         self._notes = {key: state[key] for key in _INHERITED if key in state}
         # No record tells of this launch yet, or only its finish is lacking.
-        if launch is not None and (state["serial"] >= record.serial or self._lacks_finish(launch)):
+        if launch is not None and (state["serial"] >= record.serial or steps.lacks_finish(launch)):
             # Only traces that were read as they are now can be carried on.
             now, kept = settings.reading.digests, kept_traces(self._folder)
             self._before = {
@@ -126,10 +124,6 @@ class ProgramRun:
             return self._from_the_start("it was cut off, and the model has no restart.")
         self._after_cut = True
         return None
-
-    def _lacks_finish(self, launch: Launch) -> bool:
-        """A finish that was cut off or has failed is taken again, without the run before it."""
-        return launch.state.get("finish") in ("begun", "failed")
 
     def _take_stock(self) -> None:
         """Before a restart, store all that the run has so far under the present outputs."""
@@ -209,14 +203,14 @@ class ProgramRun:
         if self._missing:
             harvest = reading.harvest(self._folder, self._before)
         if asked == "stop" and self._monitor is not None:
-            self._finish(launch)
+            steps.finish(launch, self._settings, self._job)
             traces, values = self._collect(harvest, launch.leftovers(), killed=True, stopped=True)
             # After a takeover, the checks are made again, and come to the same place.
             if stop := stop or self._monitor.first_stop(traces):
                 self._keep(traces)
                 # A trace that the program wrote only at its end counts whole.
                 return self._ended(stopped_as(self._monitor), values, {**traces, **stop})
-        if asked != "stall" and (asked or self._was_cut_off(launch, status)):
+        if asked != "stall" and (asked or was_cut_off(launch, status, self._job)):
             return self._interrupted(launch, harvest)
         if asked != "stall" and (status is None or status[0]):
             raise RunError(exit_reason(status, launch.written_logs()))
@@ -225,7 +219,7 @@ class ProgramRun:
         if not asked and (lack := reading.lacks_success(self._folder, launch.leftovers())):
             raise RunError(lack)
         if "finish" in self._settings.steps and self._is_last(harvest):
-            self._finish(launch)
+            steps.finish(launch, self._settings, self._job)
         return self._after_exit(launch, harvest, launch.leftovers())
 
     def _is_last(self, harvest: Harvest) -> bool:
@@ -237,19 +231,6 @@ class ProgramRun:
             or lacks
             or bool(monitor and monitor.check(traces))
         )
-
-    def _finish(self, launch: Launch) -> None:
-        """Run the finish step, unless it has been done since this launch. What it writes is not stale."""
-        if "finish" not in self._settings.steps or launch.state.get("finish") == "done":
-            return
-        launch.note(finish="begun")
-        try:
-            steps.take("finish", self._settings, self._job)
-        except RunError:
-            launch.note(finish="failed")
-            raise
-        launch.state.pop("untouched", None)
-        launch.note(finish="done", untouched=sorted(launch.leftovers().files))
 
     def _take_note(self, launch: Launch, watchdog: Watchdog) -> None:
         """Keep what a restart, or a later reading, must know of a launch that has ended."""
@@ -264,15 +245,6 @@ class ProgramRun:
 
     def _ended(self, ending: Ending, values: Mapping[str, Any], traces: Mapping[str, Trace]) -> Outcome:
         return Outcome(ending, values, traces, resumable=ending != "ended" and bool(self._settings.restart))
-
-    def _was_cut_off(self, launch: Launch, status: tuple[int, bool] | None) -> bool:
-        """Tell the end of an allocation, whose signal may reach the program before us, from a crash."""
-        if status is None:
-            return not launch.is_child or self._job.halted(within=2.0)
-        code, signalled = status
-        if signalled or code in _KILLED:
-            return not launch.is_child or self._job.halted(within=2.0)
-        return code != 0 and self._job.halted()
 
     def _after_exit(self, launch: Launch, harvest: Harvest, leftovers: Leftovers) -> Outcome | None:
         killed, sources = "asked" in launch.state, self._settings.reading.sources
@@ -346,10 +318,10 @@ class ProgramRun:
         """Wait until the launch has ended. If the stop rule ended it, return the traces that met the rule."""
         settings, next_look = self._settings, 0.0
         if launch.state.get("asked"):
-            self._stop(launch, launch.state["asked"])
+            end(launch, launch.state["asked"], settings, self._folder)
         while not launch.wait(_LOOK_EVERY):
             if self._job.halted():
-                self._stop(launch, "halt")
+                end(launch, "halt", settings, self._folder)
             elif settings.timeout and launch.seconds() > settings.timeout:
                 raise RunError(
                     f"it timed out after {settings.timeout:g} s. Raise timeout, if it needs longer."
@@ -360,10 +332,10 @@ class ProgramRun:
             elif settings.live and self._monitor is not None and (began := time.monotonic()) >= next_look:
                 if stop := self._look(harvest, self._monitor, watchdog, launch.seconds()):
                     if not launch.wait(_LAST_CHANCE if settings.restart else 0):
-                        self._stop(launch, "stop")
+                        end(launch, "stop", settings, self._folder)
                     return stop
                 if self._has_stalled(launch, harvest, watchdog):
-                    self._stop(launch, "stall")
+                    end(launch, "stall", settings, self._folder)
                 next_look = began + max(
                     min(launch.seconds() / 200, _LONGEST_GAP), 3 * (time.monotonic() - began)
                 )
@@ -405,16 +377,3 @@ class ProgramRun:
         return watchdog.is_overdue(seconds, astray=False) or (
             watchdog.is_overdue(seconds, astray=True) and self._astray(launch, harvest) is not None
         )
-
-    def _stop(self, launch: Launch, why: str) -> None:
-        settings = self._settings
-        with contextlib.suppress(OSError):  # a full disk must not keep the program running
-            launch.note(asked=why)
-        grace = min(settings.stop_timeout, _HALT_GRACE) if why == "halt" else settings.stop_timeout
-        if settings.stop_file:
-            (self._folder.path / settings.stop_file).touch()
-            if launch.wait(grace):
-                return
-            grace = 5.0
-        has_it = why == "halt" and settings.stop_signal == signal.SIGTERM and signals.is_job_ending()
-        launch.end(None if has_it else settings.stop_signal, grace)

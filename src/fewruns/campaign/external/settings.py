@@ -56,3 +56,10 @@ class Settings:
                 for length in range(len(secret), min(len(secret), _SHORTEST_START) - 1, -1):
                     words = words.replace(secret[:length], HIDDEN)
         return words
+
+    def discreet_remarks(
+        self, reason: str, missing: Mapping[str, str], values: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Return a run's "reason" and why its outputs are "missing", each made `discreet`."""
+        gaps = {name: self.discreet(why, values) for name, why in missing.items()}
+        return {"reason": self.discreet(reason, values), "missing": gaps}

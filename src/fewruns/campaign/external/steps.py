@@ -49,3 +49,22 @@ def take(step: str, settings: Settings, job: Job) -> None:
         if job.halted(within=_GRACE * (status is None or status[1])):
             raise Halted
         raise RunError(exit_reason(status, launch.written_logs(), step))
+
+
+def finish(launch: Launch, settings: Settings, job: Job) -> None:
+    """Run the finish step, unless it has been done since this launch. What it writes is not stale."""
+    if "finish" not in settings.steps or launch.state.get("finish") == "done":
+        return
+    launch.note(finish="begun")
+    try:
+        take("finish", settings, job)
+    except RunError:
+        launch.note(finish="failed")
+        raise
+    launch.state.pop("untouched", None)
+    launch.note(finish="done", untouched=sorted(launch.leftovers().files))
+
+
+def lacks_finish(launch: Launch) -> bool:
+    """A finish that was cut off or has failed is taken again, without the run before it."""
+    return launch.state.get("finish") in ("begun", "failed")
