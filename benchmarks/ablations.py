@@ -27,6 +27,7 @@ MECHANISMS = {
     "piles": (_ROOM + "data._pile", lambda *_: -np.inf),
     "censoring": (_ROOM + "data.Data.at_limits", lambda self, of: np.zeros(len(self))),
     "warps": (_ROOM + "warp.Warp.kinds_for", staticmethod(lambda data: ["none"])),
+    "ridges": (_ROOM + "gp.fitting._MOST_RIDGES", 0),
     "second-start": (_ROOM + "gp.fitting._NOISY_START", 1e-3),
     "repeats": ("fewruns.methods.adaptive.next_repeat", lambda *_: None),
 }

@@ -19,9 +19,12 @@ CACHE = Path(tempfile.gettempdir()) / "fewruns-intervals"
 
 TUNING = """Borehole CantileverBeam2D Cheng2D DampedOscillator Dette8D DetteExp Flood FourBranch Franke1
 Friedman6D GaytonHat GenzCornerPeak Ishigami LimNonPoly McLainS1 OTLCircuit Piston RSCircularBar RobotArm
-SobolG Sulfur UndampedOscillator WingWeight Webster2D"""
-UNSEEN = """BratleyA ConvexFailDomain DetteCurved Franke2 GenzGaussian GenzOscillatory GenzProductPeak
+SobolG Sulfur UndampedOscillator WingWeight Webster2D
+BratleyA ConvexFailDomain DetteCurved Franke2 GenzGaussian GenzOscillatory GenzProductPeak
 McLainS3 RSCircularPipeCrack RSSpeedReducerShaft SobolLevitan"""
+UNSEEN = """Ackley Alemazkoor2D BratleyB BratleyD CurrinSine Forrester1D Franke3 Franke4 Franke5 Friedman10D
+GenzContinuous GenzDiscontinuous HyperSphere LinkletterSine McLainS2 McLainS4 Moon3D Oakley1D Portfolio3D
+RSDampedOscillator Rosenbrock SobolGStar"""
 
 
 @dataclass(frozen=True)
@@ -165,7 +168,7 @@ def _flux(x):
 
 
 def own():
-    """Return our own families. The last of every three had no part in tuning."""
+    """Return our own families."""
     families = {
         "noise": [
             ("even", _wavy, _cube(3), lambda rng, y: 0.3 * rng.normal()),
@@ -228,11 +231,7 @@ def own():
             ("sines50", lambda x: np.sin(3 * x) @ _weights(50, 1.2) + x[:, 0] * x[:, 7], _cube(50)),
         ],
     }
-    return [
-        Problem(name, family, *rest, unseen=index % 3 == 2)
-        for family, members in families.items()
-        for index, (name, *rest) in enumerate(members)
-    ]
+    return [Problem(name, family, *rest) for family, members in families.items() for name, *rest in members]
 
 
 @cache

@@ -20,6 +20,7 @@ from fewruns.inputs.distribution import Distribution, normal_quantile
 RESERVED = ("seed", "folder", "time")
 MOST_COLUMNS = 2000
 MOST_RUNS = 100_000
+_TYPICAL = 1024
 _FEW = 256  # points for which a call for each input costs more than its arithmetic
 
 
@@ -93,10 +94,18 @@ class Inputs(Mapping[str, Distribution]):
         """Return `count` points of a `"sobol"`, `"lhs"` or `"random"` design."""
         check_count("seed", seed, least=0)
         unit = unit_points(design, check_count("the number of points", count), len(self.varying), seed)
-        scores = normal_quantile(unit)
+        return self.at_independent(normal_quantile(unit))
+
+    def at_independent(self, scores: Array) -> Array:
+        """Return the points that independent normal scores stand for, once they are correlated."""
         return self.at_scores(
             scores if self.correlation is None else scores @ np.linalg.cholesky(self.correlation).T
         )
+
+    @cached_property
+    def typical(self) -> Array:
+        """A fixed sample that stands for the inputs, where a rough average over them will do."""
+        return self.sample(_TYPICAL)
 
     def design(self, count: int, *, seed: int = 0, design: str = "sobol") -> Array:
         """Return a `sample` to be run. A choice's values take turns, since no run tells of another value."""

@@ -19,9 +19,7 @@ def candidates(inputs: Inputs, count: int, seed: int) -> Array:
     scores = np.clip(
         _WIDER * normal_quantile(unit_points("sobol", count, len(inputs.varying), seed)), -3.2, 3.2
     )
-    return inputs.at_scores(
-        scores if inputs.correlation is None else scores @ np.linalg.cholesky(inputs.correlation).T
-    )
+    return inputs.at_independent(scores)
 
 
 class Outlook:
@@ -39,7 +37,7 @@ class Outlook:
         weights: Array | float = 1.0,
     ) -> None:
         self.process, self._z = process, process.scaled.standardise(points)
-        self._whitened = process.whiten(self._z)
+        self._whitened, self._turns = process.whiten(self._z)
         self.mean, variance = process.posterior(self._z)
         self.variance = variance / process.model.amplitude
         self.values = process.expected(self._z)
@@ -58,7 +56,8 @@ class Outlook:
             self._weights = (
                 weights * slopes**2 * process.chance_within(mean, spread * variance) * self.gain / len(z)
             )
-            self._cross = process.covariance(z, self._z) - process.whiten(z) @ self._whitened.T
+            whitened, turns = process.whiten(z)
+            self._cross = process.covariance(z, self._z) - whitened @ self._whitened.T + turns @ self._turns.T
         else:
             self._weights, self._cross = np.zeros(0), np.zeros((0, len(points)))
 
@@ -77,6 +76,7 @@ class Outlook:
         covariance = (
             self.process.covariance(self._z[index : index + 1], self._z)[0]
             - self._whitened @ self._whitened[index]
+            + self._turns @ self._turns[index]
         )
         deviation = np.sqrt(self.variance[index] + noise[index])
         shares = np.clip(covariance / deviation, -np.sqrt(self.variance), np.sqrt(self.variance))

@@ -24,7 +24,8 @@ from fewruns.threads import threads_for
 from fewruns.traces.stop import StopRule
 
 _GROWTH = 1.1  # of the runs, after which the surrogates are fitted again and not only updated
-_OPTIONS = Options(logarithms=False)  # a loop may go anywhere, and a logarithm is sure of every small value
+# A loop may go anywhere. A logarithm is sure of every small value, and a ridge of all points along it.
+_OPTIONS = Options(logarithms=False, ridges=False)
 _SURPRISE = 2.5  # tolerances, beyond the run's own error, by which an audit must miss to fail
 
 

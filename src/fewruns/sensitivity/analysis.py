@@ -14,7 +14,7 @@ from fewruns.inputs.joint import Inputs
 from fewruns.sensitivity.decomposition import Decomposition
 from fewruns.sensitivity.quantity import Quantity, quantity, summarise
 from fewruns.sensitivity.sampling import MonteCarlo, Points
-from fewruns.sensitivity.values import Values, WidePoints
+from fewruns.sensitivity.values import Values
 from fewruns.surrogates.surrogate import Sampler
 
 _TINY = 1e-300
@@ -60,8 +60,7 @@ class Analysis:
     @cached_property
     def values(self) -> Sequence[Values]:
         """Each point's distribution."""
-        wide = WidePoints(self.points)
-        return [Values(*pair, wide) for pair in self._functions]
+        return [Values(*pair, self.points) for pair in self._functions]
 
     @property
     def bounds(self) -> dict[str, Array]:

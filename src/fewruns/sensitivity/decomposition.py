@@ -17,13 +17,12 @@ class Decomposition(Protocol):
 
     unit: float
 
-    @property
-    def mean(self) -> Array:
-        """The mean, in the output's own units."""
+    def moments(self) -> Array:
+        """Return the mean, in the output's own units, and the best estimate of the variance."""
 
     @property
     def variance(self) -> Array:
-        """The whole variance."""
+        """The variance of which the others are parts."""
 
     def closed(self, sets: Array) -> Array:
         """Return the variance that each set explains by itself."""
@@ -72,15 +71,16 @@ class ClosedForm:
 
     def _add_tails(self, expansion: Expansion, factors: Array, rng: np.random.Generator) -> None:
         """Half of what the tails do to the variance is shared like the rest, and half is an interaction."""
-        shapes = (
-            expansion.tails(expansion.inputs.sample(len(expansion.typical)), expansion.typical) / self.unit
-        )
+        shapes = expansion.tails(expansion.inputs.typical, expansion.typical) / self.unit
         weights = factors[:, None] * rng.standard_normal((len(factors), len(shapes)))
         self.mean[1:] += self.unit * weights @ shapes.mean(axis=1)
         moments = np.cov(np.vstack([expansion.typical / self.unit, shapes]))
         changes = 2 * weights @ moments[0, 1:] + np.sum(weights @ moments[1:, 1:] * weights, axis=1)
         shares = np.append(self._parts / (self._parts.sum() + 1e-300), 1) / 2
         self._add(np.vstack([self._groups, np.ones(self._groups.shape[1])]), np.outer(changes, shares))
+
+    def moments(self) -> Array:
+        return np.array([self.mean, self.variance])
 
     def closed(self, sets: Array) -> Array:
         return np.asarray(

@@ -159,8 +159,9 @@ def _statistics(
 ) -> Statistics:
     gather, parts = analysis.gather, analysis.parts
     constant, unseen, noise = gather(analysis.constant), gather(analysis.unseen), gather(noise)
-    means, units = gather([part.mean for part in parts]), gather([np.asarray(part.unit) for part in parts])
-    variances = gather([part.variance for part in parts]) * ~constant
+    means, variances = gather([part.moments() for part in parts])
+    units = gather([np.asarray(part.unit) for part in parts])
+    variances = variances * ~constant
     # Degrees beyond a grid may raise a variance by far more than they can lower it.
     lowest, middle = np.quantile(variances, [0.01, 0.5], axis=0)
     variance = summarise(
@@ -175,7 +176,7 @@ def _statistics(
     cv = _ratio(
         std,
         mean,
-        units * np.sqrt(np.maximum(gather([part.variance for part in parts]), 0)) * ~constant,
+        units * np.sqrt(np.maximum(variances, 0)),
         means,
         unseen,
     )

@@ -18,6 +18,7 @@ from fewruns.surrogates.surrogate import Sampler
 
 BLOCKS = 8
 _SMALL = 1024  # points at which posterior draws are evaluated; only their differences count
+_HEAVY = 4.0  # a kurtosis
 _ORDERS = 120  # orders of the inputs that a block tries for Shapley effects
 
 
@@ -28,11 +29,11 @@ def block_scores(count: int, dimension: int, seed: int) -> Array:
     return normal_quantile(((digits ^ shifts).reshape(count, dimension) + 0.5) / 2**30)
 
 
-def student_mixtures(seed: int) -> Array:
-    """Return weights that turn the blocks' deviations into an ensemble of the error of their mean."""
+def with_scatter(estimate: Array, blocks: Array, seed: int) -> Array:
+    """Return the ensemble of an estimate, whose error is that of the mean of its `blocks`."""
     rng = np.random.default_rng(seed)
     student = rng.standard_normal((DRAWS, BLOCKS)) / np.sqrt(rng.chisquare(BLOCKS - 1, (DRAWS, 1)) * BLOCKS)
-    return np.vstack([np.zeros(BLOCKS), student])
+    return np.asarray(estimate + np.vstack([np.zeros(BLOCKS), student]) @ (blocks - blocks.mean(axis=0)))
 
 
 class Points:
@@ -53,7 +54,18 @@ class Points:
     @cached_property
     def samples(self) -> list[Array]:
         """The two samples."""
-        return [self.inputs.at_scores(each @ np.linalg.cholesky(self.correlation).T) for each in self.scores]
+        return [self.inputs.at_independent(each) for each in self.scores]
+
+    @cached_property
+    def wide(self) -> tuple[Array, Array]:
+        """Points, block after block, of which half reach further out; and weights that make up for that.
+
+        This is defensive importance sampling (Hesterberg), in the inputs' normal scores.
+        """
+        scores = block_scores(self.count, self.dimension, self.seed + 1)
+        scores.reshape(BLOCKS, 2, -1)[:, 1] *= (wider := 1 + 1.5 / math.sqrt(self.dimension))
+        log_ratio = np.sum(scores**2, axis=1) * (1 - wider**-2) / 2 - self.dimension * math.log(wider)
+        return self.inputs.at_independent(scores), 2 / (1 + np.exp(np.minimum(log_ratio, 600)))
 
     def chain(self, rows: slice) -> tuple[Array, list[Array]]:
         """Redraw each point's inputs one by one, in an order of its own, given those not yet redrawn.
@@ -89,6 +101,7 @@ class Resampled(Points):
         super().__init__(inputs, count, seed)
         order = np.random.default_rng(seed).permutation(len(rows))
         self.samples = np.split(rows[np.resize(order, 2 * count)], 2)
+        self.wide = self.samples[0], np.ones(count)
 
 
 class _Evaluations:
@@ -102,9 +115,12 @@ class _Evaluations:
     def _other(self) -> Array:
         return self._function(self._points.samples[1][self._rows])
 
+    @property
+    def both(self) -> Array:
+        return np.hstack([self.values, self._other])
+
     def moments(self) -> Array:
-        both = np.hstack([self.values, self._other])
-        return np.column_stack([both.mean(axis=1), np.mean(both**2, axis=1)])
+        return np.column_stack([self.both.mean(axis=1), np.mean(self.both**2, axis=1)])
 
     def swap(self, columns: Array) -> Array:
         """Return Saltelli's closed and Jansen's total variance of a set of inputs."""
@@ -130,33 +146,50 @@ class MonteCarlo:
         pilot = function(points.samples[0][points.small])
         self._centre = float(pilot.mean())
         self.unit = float(np.abs(pilot - self._centre).max()) or abs(self._centre) or 1.0
-        self._blocks = [_Evaluations(self._scaled(function), points, rows) for rows in points.blocks]
+        self._function = self._scaled(function)
+        self._blocks = [_Evaluations(self._function, points, rows) for rows in points.blocks]
         self._drawn = None if sampler is None else _Evaluations(self._scaled(sampler), points, points.small)
-        self._mixtures = student_mixtures(points.seed)
         self._swaps: dict[bytes, Array] = {}
 
     def _scaled(self, function: Sampler) -> Sampler:
         return lambda x: np.atleast_2d((function(x) - self._centre) / self.unit)
 
     def _integrate(self, statistic: Callable[[_Evaluations], Array]) -> Array:
+        return self._with_draws(self._over_blocks(statistic), statistic)
+
+    def _over_blocks(self, statistic: Callable[[_Evaluations], Array]) -> Array:
         blocks = np.vstack([statistic(block) for block in self._blocks])
-        ensemble = blocks.mean(axis=0) + self._mixtures @ (blocks - blocks.mean(axis=0))
+        return with_scatter(blocks.mean(axis=0), blocks, self._points.seed)
+
+    def _with_draws(self, ensemble: Array, statistic: Callable[[_Evaluations], Array]) -> Array:
         if self._drawn is not None:
             drawn = statistic(self._drawn)
             ensemble += drawn - drawn[0]
         return np.asarray(ensemble)
 
     @cached_property
-    def _moments(self) -> Array:
-        return self._integrate(_Evaluations.moments).T
-
-    @cached_property
-    def mean(self) -> Array:
-        return np.asarray(self._centre + self.unit * self._moments[0])
-
-    @cached_property
     def variance(self) -> Array:
-        return np.asarray(self._moments[1] - self._moments[0] ** 2)
+        first, second = self._integrate(_Evaluations.moments).T
+        return np.asarray(second - first**2)
+
+    def moments(self) -> Array:
+        """Where far points decide the variance, the blocks' scatter understates its error.
+
+        Then it is integrated on points that reach further out, unless that is far less sure.
+        """
+        plain, values = (
+            self._over_blocks(_Evaluations.moments),
+            np.hstack([each.both for each in self._blocks]),
+        )
+        squares = (values - values.mean()) ** 2
+        if np.mean(squares**2) > _HEAVY * np.mean(squares) ** 2:
+            x, weights = self._points.wide
+            powers = self._function(x).T ** np.array([1, 2]) * weights[:, None]
+            blocks = powers.reshape(BLOCKS, -1, 2).sum(axis=1) / weights.reshape(BLOCKS, -1, 1).sum(axis=1)
+            other = with_scatter(blocks.mean(axis=0), blocks, self._points.seed)
+            plain = other if other[:, 1].std() < 2 * plain[:, 1].std() else plain
+        first, second = self._with_draws(plain, _Evaluations.moments).T
+        return np.array([self._centre + self.unit * first, second - first**2])
 
     def _swap(self, members: Array) -> Array:
         if (key := members.tobytes()) not in self._swaps:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from fewruns.arrays import Array
-from fewruns.inputs.joint import Inputs
-from fewruns.sensitivity.sampling import BLOCKS, Points, Resampled, block_scores, student_mixtures
+from fewruns.sensitivity.sampling import BLOCKS, Points, with_scatter
 from fewruns.surrogates.surrogate import Sampler
 
 Statistic = Callable[[Array, Array], Array]  # values (rows, n) and weights (n,) that sum to 1, to (rows, k)
@@ -19,50 +17,22 @@ _DRAWN = 1536  # points at which posterior draws are evaluated
 _MOST_EXTREME = 8
 
 
-class WidePoints:
-    """Points of which half reach further out than the inputs do, with weights that make up for that.
-
-    This is defensive importance sampling (Hesterberg), in the inputs' normal scores.
-    """
-
-    def __init__(self, points: Points) -> None:
-        self._points, self.seed = points, points.seed
-
-    @cached_property
-    def sample(self) -> tuple[Array, Array]:
-        """The points, block after block, and their weights."""
-        points = self._points
-        if isinstance(points, Resampled):
-            return points.samples[0], np.ones(points.count)
-        inputs: Inputs = points.inputs
-        scores, wider = (
-            block_scores(points.count, points.dimension, points.seed + 1),
-            1 + 1.5 / math.sqrt(points.dimension),
-        )
-        scores.reshape(BLOCKS, 2, -1)[:, 1] *= wider
-        log_ratio = np.sum(scores**2, axis=1) * (1 - wider**-2) / 2 - points.dimension * math.log(wider)
-        x = inputs.at_scores(scores @ np.linalg.cholesky(points.correlation).T)
-        return x, 2 / (1 + np.exp(np.minimum(log_ratio, 600)))
-
-
 class Values:
     """Ensembles of one output's statistics, with the sampling error and any `sampler`'s own."""
 
-    def __init__(
-        self, function: Callable[[Array], Array], sampler: Sampler | None, points: WidePoints
-    ) -> None:
+    def __init__(self, function: Callable[[Array], Array], sampler: Sampler | None, points: Points) -> None:
         self._function, self._sampler, self._points = function, sampler, points
 
     @cached_property
     def _values(self) -> Array:
-        return self._function(self._points.sample[0])
+        return self._function(self._points.wide[0])
 
     @cached_property
     def _drawn(self) -> tuple[Array, Array] | None:
         """Draws at a subsample that is densest where the response is most extreme, with its weights."""
         if self._sampler is None:
             return None
-        x, weights = self._points.sample
+        x, weights = self._points.wide
         order = np.argsort(self._values, kind="stable")
         shares = weights[order] / weights.sum()
         below = np.cumsum(shares) - shares / 2
@@ -84,11 +54,10 @@ class Values:
 
     def ensemble(self, statistic: Statistic) -> Array:
         """Return the ensemble of a statistic."""
-        values, weights = self._values, self._points.sample[1]
+        values, weights = self._values, self._points.wide[1]
         pieces = zip(np.split(values, BLOCKS), np.split(weights, BLOCKS), strict=True)
         blocks = np.vstack([statistic(each[None], own / own.sum()) for each, own in pieces])
-        ensemble = statistic(values[None], weights / weights.sum())
-        ensemble = ensemble + student_mixtures(self._points.seed) @ (blocks - blocks.mean(axis=0))
+        ensemble = with_scatter(statistic(values[None], weights / weights.sum()), blocks, self._points.seed)
         if self._drawn is not None:
             drawn = statistic(*self._drawn)
             ensemble += drawn - drawn[0]
@@ -97,7 +66,7 @@ class Values:
     @cached_property
     def resolution(self) -> Array:
         """The probability that one of the lowest points stands for, and one of the highest."""
-        weights = self._points.sample[1][np.argsort(self._values)]
+        weights = self._points.wide[1][np.argsort(self._values)]
         return np.array([weights[:_MOST_EXTREME].max(), weights[-_MOST_EXTREME:].max()] / weights.sum())
 
 

@@ -85,16 +85,16 @@ class Data:
         return point_numbers(self.z)
 
     @property
-    def has_repeats(self) -> bool:
-        """Whether some point was run more than once."""
-        return bool(self.points.max() + 1 < len(self))
+    def repeats(self) -> int:
+        """The number of runs at a point that an earlier one has."""
+        return len(self) - int(self.points.max()) - 1
 
     @property
     def pure_error(self) -> float:
         """The variance of repeats about their points' means, for outputs that are not huge."""
         counts = np.bincount(self.points)
         means = np.bincount(self.points, self.y) / counts
-        return float(np.sum((self.y - means[self.points]) ** 2) / max(len(self) - len(counts), 1))
+        return float(np.sum((self.y - means[self.points]) ** 2) / max(self.repeats, 1))
 
     @cached_property
     def constant(self) -> bool:

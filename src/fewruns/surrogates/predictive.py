@@ -28,7 +28,6 @@ from fewruns.surrogates.unseen import Tail
 from fewruns.surrogates.warp import Warp
 
 _PAIRED = 2000  # runs that are searched for a pattern in the residuals
-_JUDGED = 1024  # points over which errors are averaged
 _NODES, _WEIGHTS = np.array([-math.sqrt(3), 0, math.sqrt(3)]), np.array([1, 4, 1]) / 6  # Gauss and Hermite's
 _WAVES, _WAVE_NUMBER = 64, 4.0  # of unresolved detail: random Fourier features, and their size in deviations
 _NEXT_TO = 0.1  # a point next to a run has under this share of the variance of a run that is left out
@@ -130,14 +129,21 @@ class Predictive(Response):
     def _unresolved(self, nugget: Any, variance: float) -> Any:
         """Return the part of a nugget that is detail of the response, and so the surrogate's error.
 
-        Beside known errors that is all of it. Otherwise it is the share that neighbours have in common, and
-        no less than what the fit has only just failed to resolve: its mean posterior `variance`.
+        Beside known errors that is all of it. Otherwise it is the lack of fit that repeats prove, or the
+        share that neighbours have in common. Until repeats show the rest to be noise, it is no less than what
+        the fit has only just failed to resolve: its mean posterior `variance`.
         """
+        from scipy.special import chdtri
+
         data = self.data
         if data.sem is not None:
             return nugget
-        measured = self.warp.latent_data(data).pure_error if data.has_repeats else 0.0
-        return np.minimum(np.maximum(nugget - measured, 0), np.maximum(variance, self._patterned * nugget))
+        measured, proven = 0.0, 0.0
+        if data.repeats:
+            measured = self.warp.latent_data(data).pure_error
+            proven = nugget - measured * data.repeats / chdtri(data.repeats, 0.975)
+        likely = np.maximum(variance / (1 + data.repeats), self._patterned * nugget)
+        return np.clip(likely, proven, np.maximum(nugget - measured, 0))
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -179,15 +185,14 @@ class Predictive(Response):
         return np.vstack([self.data.y[tests.rows], table])
 
     @cached_property
-    def _judged(self) -> tuple[Array, Array, Array]:
-        """A sample of the inputs, with the posterior's mean and variance there."""
-        points = self.inputs.sample(_JUDGED)
-        return points, *self.posterior(self.scaled.standardise(points))
+    def _judged(self) -> tuple[Array, Array]:
+        """The posterior's mean and variance at the inputs' typical points."""
+        return self.posterior(self.scaled.standardise(self.inputs.typical))
 
     @cached_property
     def detail(self) -> float:
         """The latent variance of what the fit cannot resolve, before the factor."""
-        return float(self._unresolved(self.nugget, float(self._judged[2].mean()))) if self.nugget else 0.0
+        return float(self._unresolved(self.nugget, float(self._judged[1].mean()))) if self.nugget else 0.0
 
     def _clipped(self, values: Array) -> Array:
         return np.clip(values, *self.data.limits) if self.data.is_bounded else values
@@ -319,7 +324,7 @@ class Predictive(Response):
     @cached_property
     def relevance(self) -> Array:
         """Each input's share of the mean square slope, by which unresolved detail is shared out too."""
-        slopes = self.expected_slopes(self.scaled.standardise(self._judged[0][:128])) / self.data.scale
+        slopes = self.expected_slopes(self.scaled.standardise(self.inputs.typical[:128])) / self.data.scale
         squares = np.mean(slopes**2, axis=0) + 1e-300
         return np.asarray(0.9 * squares / squares.sum() + 0.1 / len(squares))
 
@@ -334,9 +339,9 @@ class Predictive(Response):
     @cached_property
     def _overall(self) -> tuple[float, float, float]:
         """The mean square error, the variance and the fitted noise's variance, over the data's scale."""
-        points, mean, variance = self._judged
+        points, (mean, variance) = self.inputs.typical, self._judged
         factor, scale = self.calibration.factor, self.data.scale
-        deviation = np.sqrt(factor.mean_square * (variance + self.detail))
+        deviation = factor.scale * np.sqrt(variance + self.detail)
         predicted = self.mean(points)
         values = self._clipped(self.warp.backward(mean + self._noise_shift + np.outer(_NODES, deviation)))
         squares = _WEIGHTS @ (np.hypot(values - predicted, self._bend(values)) / scale) ** 2

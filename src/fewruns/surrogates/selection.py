@@ -172,7 +172,9 @@ def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, st
     process = trials["gp"].error()
     gains = trials["gp"].squares() - trials["pce"].squares()
     clear = gains.mean() > _SCORE * gains.std() / np.sqrt(len(gains))
-    if expansion < _MARGIN * process and (clear or expansion < process / 2):
+    # The folds start from ridges that have seen all runs, so such a process gets no benefit of the doubt.
+    favoured = not any(len(cast(GaussianProcess, part).model.ridges) for part in trials["gp"].parts)
+    if expansion < (_MARGIN * process if clear else process / 2) if favoured else expansion < process:
         return (
             "pce",
             f"its cross-validation error is {expansion:.2g}, against {process:.2g} for a Gaussian process",

@@ -20,7 +20,6 @@ from fewruns.surrogates.data import Data, checked_errors, prepare
 from fewruns.tables.display import html_table
 
 CHUNK = 8192  # points handled at once, which bounds the memory of a prediction
-_TYPICAL = 1024  # points that stand for the inputs
 _MARGIN = 0.25  # deviations of an input that still count as inside the runs
 
 # Points to the posterior mean and then random responses that agree with the runs: (1 + draws, n).
@@ -192,7 +191,7 @@ class Response(Surrogate):
     @cached_property
     def typical(self) -> Array:
         """Predictions at a sample of the inputs."""
-        return self.mean(self.inputs.sample(_TYPICAL))
+        return self.mean(self.inputs.typical)
 
     @abstractmethod
     def residuals(self) -> Array:

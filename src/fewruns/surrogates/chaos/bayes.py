@@ -26,8 +26,8 @@ _CANDIDATE_VALUES = 1 << 23  # computed at once
 _LEAST_NOISE, _LEAST_OVERDETERMINED_NOISE = 1e-13, 1e-23
 _SPARSE_ROUNDS = 12
 # Ever sparser priors: the trust, and the log evidence for each equation that a round must gain to go on, and
-# that all must gain to be believed. Noise caps the evidence, so noisy runs alone take the first step.
-_SPARSER = ((1.0, 0.06, 0.18), (0.15, 0.55, 1.5))
+# that all must gain to be believed. Noise caps the evidence, so noisy runs alone take the first steps.
+_SPARSER = ((1.0, 0.06, 0.18), (0.3, 0.06, 0.1), (0.15, 0.55, 1.5))
 
 
 class _Search:
@@ -136,7 +136,7 @@ def bayes_fit(system: System) -> Fit:
         if stalled:
             break
     fit = search.fit
-    for trust, gain, proof in _SPARSER[0 if noisy else 1 :]:
+    for trust, gain, proof in _SPARSER if noisy else _SPARSER[-1:]:
         if not search.exact and _evidence_gained(search, trust, gain) > proof:
             fit = search.fit
     return fit

@@ -120,7 +120,7 @@ class Expansion(Predictive):
 
     def variance_over(self, refit: Expansion) -> float:
         """The last few runs make a sparse fit much surer and hardly better, so they get no credit."""
-        z = self.scaled.standardise(self.inputs.sample(128))
+        z = self.scaled.standardise(self.inputs.typical[:128])
         own, other = (float(each.uncertainty.variance(z).mean()) + 1e-300 for each in (self, refit))
         return min(max(own / other, _SUREST), 1.0)
 

@@ -14,7 +14,16 @@ from fewruns.errors import InputError, check_choice
 from fewruns.inputs.logarithm import in_logarithms
 from fewruns.surrogates.data import Data, prepare
 from fewruns.surrogates.gp.censoring import censored_sides, observations
-from fewruns.surrogates.gp.likelihood import KERNELS, Model, Tuned, levels_of, tune, usual_length
+from fewruns.surrogates.gp.likelihood import (
+    KERNELS,
+    Model,
+    Tuned,
+    levels_of,
+    ordered_axes,
+    tune,
+    usual_length,
+    with_another_ridge,
+)
 from fewruns.surrogates.gp.process import GaussianProcess, check_size
 from fewruns.surrogates.surrogate import Surrogate, assemble
 from fewruns.surrogates.warp import WARPS, Warp
@@ -26,6 +35,8 @@ _SMOOTH_MARGIN = 2.5
 # Outputs that span a wide range mostly err in proportion, so a warp's log density starts ahead. But it may
 # not clearly raise the left-out square error, in the output's own units, by more than a share.
 _WARP_CREDIT, _WARP_LOSS = 3.0, 0.15
+_MOST_RIDGES = 3
+_EXACT = 1e-5  # a left-out error from which no ridge is sought
 _NOISY_START = 0.3  # a share of the output's variance
 _CENSORED_ROUNDS = 2  # of tuning, and of finding what the censored runs then say
 _MOST_RECONSIDERED, _MOST_UNWARPED, _MOST_TUNED = 500, 1000, 2000  # runs
@@ -40,6 +51,7 @@ class Options:
     noise: str | None = None
     isotropic: bool = False
     logarithms: bool = True
+    ridges: bool = True
 
     def __post_init__(self) -> None:
         for what, value, known in (
@@ -142,10 +154,10 @@ def fit_process(data: Data, options: Options | None = None, start: Model | None 
         tuned, _, squares = _tune(part := data[order[:size]], options, start)
         if start.warp.kind == "sqrt" and options.warp is None and size <= _MOST_UNWARPED:
             # A root tames a threshold that few runs cannot resolve, but puts a kink in one that many can.
-            plain = _tune(part, options, guess, kernel=options.kernel or guess.kernel)
+            plain = _tune(part, options, guess, kernel=options.kernel or guess.kernel, ridges=start.ridges)
             tuned = plain[0] if plain[2].mean() < squares.mean() else tuned
         # A function that looked rough on a few runs may prove smooth on more.
-        start = _smoothest(part, options, tuned) if size <= _MOST_RECONSIDERED else tuned.model
+        start = (_smoothest(part, options, tuned) if size <= _MOST_RECONSIDERED else tuned).model
     if len(data) > _MOST_TUNED:
         start = replace(start, noise=max(start.noise, 1e-12 * start.amplitude))
     return GaussianProcess(data, start)
@@ -223,7 +235,30 @@ def _choose(data: Data, options: Options, guess: Model, whole: Data) -> Model:
         found = _tune(data, options, best.model, warp=replace(best.model.warp, log_inputs=True))
         if found[0].log_posterior > best.log_posterior + _SMOOTH_MARGIN and not _harms(found[2], squares):
             best = found[0]
-    return _smoothest(data, options, best)
+    best = _smoothest(data, options, best)
+    return (_along_ridges(data, options, best) if options.ridges and not options.isotropic else best).model
+
+
+def _along_ridges(data: Data, options: Options, best: Tuned) -> Tuned:
+    """Add ridges one by one, while each is worth its parameters by Schwarz's criterion.
+
+    A fit that stays rough gets none: a ridge can be turned to part the few runs beside a jump.
+    """
+    count, latent = len(ordered_axes(best.model)), best.model.warp.latent_data(data)
+    for rank in range(1, min(_MOST_RIDGES, count - 1) + 1):
+        model = best.model
+        if np.mean(best.residuals**2) < _EXACT**2 or 2 * (model.size + count) > len(data):
+            break
+        seen = observations(model, latent.z, latent.y, latent.errors**2, censored_sides(data, model))
+        found = _tune(data, options, with_another_ridge(model, latent.z, seen.values, seen.variances))[0]
+        gain, price = found.log_posterior - best.log_posterior, (count - rank) * math.log(len(data)) / 2
+        if gain < _SMOOTH_MARGIN + price:
+            break
+        found = _smoothest(data, options, found)
+        if found.model.kernel == KERNELS[0]:
+            break
+        best = found
+    return best
 
 
 def _harms(squares: Array, before: Array) -> bool:
@@ -233,11 +268,11 @@ def _harms(squares: Array, before: Array) -> bool:
     return bool(loss.mean() > max(_WARP_LOSS * before.mean(), chance))
 
 
-def _smoothest(data: Data, options: Options, best: Tuned) -> Model:
+def _smoothest(data: Data, options: Options, best: Tuned) -> Tuned:
     for kernel in () if options.kernel else KERNELS[KERNELS.index(best.model.kernel) + 1 :]:
-        shorter = replace(best.model, length_scales=0.5 * best.model.length_scales)
+        shorter = best.model.stretched(0.5)
         smoother = _tune(data, options, shorter, kernel=kernel)[0]
         if smoother.log_posterior < best.log_posterior + _SMOOTH_MARGIN:
             break
         best = smoother
-    return best.model
+    return best

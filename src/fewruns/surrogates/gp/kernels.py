@@ -69,8 +69,13 @@ def fill_cross(kind: int, offset: float, points: Array, columns: Array, values: 
 
 
 @compiled
-def length_scale_gradient(columns: Array, inverse: Array, weights: Array, slopes: Array) -> Array:
-    """Return the derivative of minus the log likelihood with respect to each log length scale."""
+def distance_gradient(
+    columns: Array, partner: Array | None, inverse: Array, weights: Array, slopes: Array
+) -> Array:
+    """Return Σ F Δc Δp over pairs of runs, for each of the `columns` c. Without a `partner`, p is c.
+
+    F is −2 times the derivative of minus the log likelihood with respect to a pair's square distance.
+    """
     dimension, count = columns.shape
     gradient, factors = np.zeros(dimension), np.empty(count)
     for i in range(count):
@@ -79,8 +84,9 @@ def length_scale_gradient(columns: Array, inverse: Array, weights: Array, slopes
             factors[j] = (inverse_row[j] - weight * weights[j]) * slope_row[j]
         for axis in range(dimension):
             column, total = columns[axis], 0.0
-            here = column[i]
+            other = column if partner is None else partner
+            here, there = column[i], other[i]
             for j in range(i):
-                total += factors[j] * (column[j] - here) ** 2
+                total += factors[j] * (column[j] - here) * (other[j] - there)
             gradient[axis] += total
     return gradient

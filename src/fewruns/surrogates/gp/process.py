@@ -15,7 +15,7 @@ from fewruns.errors import InputError
 from fewruns.surrogates.calibration import Factor, HeldOut
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.gp.censoring import censored_sides, observations
-from fewruns.surrogates.gp.likelihood import JITTER, KERNELS, Model, levels_of
+from fewruns.surrogates.gp.likelihood import JITTER, KERNELS, Model, levels_of, ordered_axes
 from fewruns.surrogates.predictive import Calibration, Errors, Predictive
 from fewruns.surrogates.warp import Warp
 
@@ -95,7 +95,9 @@ class GaussianProcess(Predictive):
             factor, failed = lapack.dpotrf(values.T, overwrite_a=1)
             if not failed:
                 break
-        return np.asarray(lapack.dtrtri(factor, overwrite_c=1)[0].T)
+        # LAPACK's inverse is accurate from the left only, and predictions multiply the lower factor so.
+        values[:] = lapack.dtrtri(factor.T, lower=1)[0]
+        return values
 
     def _extend(self, before: Array) -> Array:
         """Add one row for each new run to the earlier runs' inverse factor."""
@@ -127,24 +129,54 @@ class GaussianProcess(Predictive):
         )
         return values
 
-    def whiten(self, z: Array) -> Array:
-        """Return V such that the posterior covariance over the amplitude is the prior's less V Vᵀ."""
-        values = self.covariance(z)
+    def whiten(self, z: Array) -> tuple[Array, Array]:
+        """Return V and R: over the amplitude, the posterior covariance is the prior's − V Vᵀ + R Rᵀ.
+
+        R holds the derivatives of the posterior mean with respect to the ridges, times their errors.
+        """
+        slopes = np.empty((len(z), len(self.data))) if len(self.model.ridges) else None
+        values = self.covariance(z, slopes=slopes)
         if len(z) == 1:
-            return np.asarray(_blas().dtrmv(self._whitener.T, values[0], trans=1, overwrite_x=1)[None])
-        return np.asarray(_blas().dtrmm(1.0, self._whitener.T, values.T, trans_a=1, overwrite_b=1).T)
+            whitened = _blas().dtrmv(self._whitener.T, values[0], trans=1, overwrite_x=1)[None]
+        else:
+            whitened = _blas().dtrmm(1.0, self._whitener.T, values.T, trans_a=1, overwrite_b=1).T
+        if slopes is None:
+            return whitened, whitened[:, :0]
+        at_runs, root = self._ridge_errors
+        return whitened, (self._by_ridges(z, slopes) - whitened @ at_runs) @ root
+
+    def _by_ridges(self, z: Array, slopes: Array) -> Array:
+        """Return the latent mean's derivatives by each element of the ridges, at fixed weights."""
+        axes, found = ordered_axes(self.model), []
+        runs = np.column_stack([np.ones(len(self.data)), self._z[:, axes]]) * self._weights[:, None]
+        for ridge in self.model.ridges:
+            sums = slopes @ (runs * (self._z @ ridge)[:, None]) - (z @ ridge)[:, None] * (slopes @ runs)
+            found.append(sums[:, :1] * z[:, axes] - sums[:, 1:])
+        return np.asarray(np.hstack(found) / math.sqrt(self.model.amplitude))
+
+    @cached_property
+    def _ridge_errors(self) -> tuple[Array, Array]:
+        """Those derivatives at the runs, whitened, and a root of the ridges' covariance.
+
+        That is the inverse of their average information (Gilmour, Thompson and Cullis).
+        """
+        self.covariance(self._z, slopes=(slopes := np.empty((len(self.data),) * 2)))
+        at_runs = self._whitener @ self._by_ridges(self._z, slopes)
+        sizes = np.repeat(np.linalg.norm(self.model.ridges, axis=1), len(ordered_axes(self.model)))
+        factor = np.linalg.qr(np.vstack([at_runs / math.sqrt(2), np.diag(1 / (sizes + 1e-100))]), mode="r")
+        return at_runs, np.linalg.inv(factor)
 
     def _pieces(self, z: Array) -> list[Array]:
         size = max(_CACHED // len(self.data), 256)
         return [z[first : first + size] for first in range(0, max(len(z), 1), size)]
 
     def posterior(self, z: Array) -> tuple[Array, Array]:
-        pieces = [self._moments(self.whiten(piece)) for piece in self._pieces(z)]
+        pieces = [self._moments(*self.whiten(piece)) for piece in self._pieces(z)]
         return pieces[0] if len(pieces) == 1 else tuple(np.concatenate(pieces, axis=1))
 
-    def _moments(self, whitened: Array) -> tuple[Array, Array]:
-        left = 1 + self.model.offset - np.vecdot(whitened, whitened)
-        return whitened @ self._whitened, self.model.amplitude * np.maximum(left, JITTER * len(self.data))
+    def _moments(self, whitened: Array, turns: Array) -> tuple[Array, Array]:
+        left = np.maximum(1 + self.model.offset - np.vecdot(whitened, whitened), JITTER * len(self.data))
+        return whitened @ self._whitened, self.model.amplitude * (left + np.vecdot(turns, turns))
 
     @cached_property
     def _weights(self) -> Array:
@@ -157,8 +189,12 @@ class GaussianProcess(Predictive):
         The hyperparameters have seen those runs. So, as in generalised cross-validation, the residuals are
         taken to be too small by the share of the runs that those have used up.
         """
-        count, fitted = len(self.data), len(self.model.length_scales) + 2
+        count, fitted = len(self.data), self.model.size
         precision = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        if len(self.model.ridges):  # they would turn a little, were a run left out
+            at_runs, root = self._ridge_errors
+            turns = self._whitener.T @ at_runs @ root / math.sqrt(2)
+            precision = np.maximum(precision - np.vecdot(turns, turns), 1e-3 * precision)
         variances = self.model.amplitude * np.maximum(1 / precision - self._noise, JITTER * count)
         optimism = count / max(count - fitted, count / 3)
         runs = self.warp.latent_data(self.data)
@@ -193,16 +229,18 @@ class GaussianProcess(Predictive):
         from fewruns.surrogates.gp.fitting import retuned
 
         # With many runs for each hyperparameter, a tenth of them does not move those.
-        settled = len(data) >= max(_SETTLED * (data.z.shape[1] + 2), 0.8 * len(self.data))
+        settled = len(data) >= max(_SETTLED * self.model.size, 0.8 * len(self.data))
         return GaussianProcess(data, self.model) if settled else retuned(self, data)
 
     @property
     def description(self) -> str:
-        return f"Gaussian process ({_NAMES[self.model.kernel]}{self.warp.description})"
+        ridge = ", along combinations of inputs" * bool(len(self.model.ridges))
+        return f"Gaussian process ({_NAMES[self.model.kernel]}{ridge}{self.warp.description})"
 
     def expected(self, z: Array) -> Array:
         if self.warp.kind == "sqrt":
-            mean, variance = self.posterior(z)
+            pieces = (self.whiten(piece)[0] for piece in self._pieces(z))
+            mean, variance = np.hstack([self._moments(each, each[:, :0]) for each in pieces])
             return self.warp.expectation(mean, variance + self.nugget)[0]
         # Under a logarithm, the variance would raise a prediction far from the runs without end.
         mean = np.concatenate([self.covariance(piece) @ self._weights for piece in self._pieces(z)])
@@ -212,17 +250,18 @@ class GaussianProcess(Predictive):
         def piece(z: Array) -> Array:
             slopes = np.empty((len(z), len(self.data)))
             whitened = self.covariance(z, slopes=slopes) @ self._whitener.T
-            mean, variance = self._moments(whitened)
+            mean, variance = self._moments(whitened, whitened[:, :0])
             counted = self.warp.kind == "sqrt"
             _, by_mean, by_variance = self.warp.expectation(mean, counted * variance + self.nugget)
             # The derivative of the prediction with respect to each run's covariance, then the chain rule.
             by_variance = 2 * self.model.amplitude * counted * by_variance
             slopes *= np.outer(by_mean, self._weights) - by_variance[:, None] * (whitened @ self._whitener)
             axes, scales = self.model.features(z[:1])[1], self.model.length_scales
-            by_feature = (
-                slopes @ self._columns.T - slopes.sum(axis=1)[:, None] * self.model.points(z)
-            ) / scales[axes]
+            by_point = slopes @ self._columns.T - slopes.sum(axis=1)[:, None] * self.model.points(z)
+            by_feature = by_point[:, : len(axes)] / scales[axes]
             found = by_feature[:, np.searchsorted(axes, np.arange(z.shape[1]))]
+            if len(self.model.ridges):
+                found += by_point[:, len(axes) :] @ self.model.ridges
             for axis in self.model.levels:  # a choice has no slope, so this is only the size of its effect
                 found[:, axis] = np.linalg.norm(by_feature[:, axes == axis], axis=1)
             return np.asarray(found)
@@ -232,18 +271,23 @@ class GaussianProcess(Predictive):
     def errors(self, count: int, rng: np.random.Generator, anchors: Array) -> Errors:
         """Draw exactly at the anchors, and interpolate between them with the posterior covariance."""
         held = anchors[:: -(-len(anchors) // _MOST_ANCHORS)]
-        whitened = self.whiten(held)
+        whitened = self.whiten(held)[0]
         sizes, shapes = np.linalg.eigh(self.covariance(held, held) - whitened @ whitened.T)
         kept = sizes > max(1e-10 * sizes[-1], 10 * JITTER * len(self.data), -10 * sizes[0])
         noise = rng.standard_normal((count, len(held)))[:, kept]
         by_anchor = math.sqrt(self.model.amplitude) * shapes[:, kept] / np.sqrt(sizes[kept])
         by_run = whitened.T @ by_anchor
 
+        turning = rng.standard_normal((count, self.whiten(held[:1])[1].shape[1])) * math.sqrt(
+            self.model.amplitude
+        )
+
         def draw(z: Array) -> tuple[Array, Array, Array]:
-            whitened = self.whiten(z)
-            mean, variance = self._moments(whitened)
+            whitened, turns = self.whiten(z)
+            mean, variance = self._moments(whitened, turns[:, :0])
             loadings = self.covariance(z, held) @ by_anchor - whitened @ by_run
-            return mean, noise @ loadings.T, np.maximum(variance - np.vecdot(loadings, loadings), 0)
+            left = np.maximum(variance - np.vecdot(loadings, loadings), 0)
+            return mean, noise @ loadings.T + turning @ turns.T, left
 
         return draw
 
@@ -262,7 +306,8 @@ class GaussianProcess(Predictive):
     @classmethod
     def restore(cls, data: Data, state: dict[str, Any]) -> GaussianProcess:
         """Rebuild a process from its runs and its `state`."""
-        if state["length_scales"].shape != data.z.shape[1:]:
+        shapes = state["length_scales"].shape, *(each.shape for each in state.get("ridges", ()))
+        if set(shapes) != {data.z.shape[1:]}:
             raise ValueError("its length scales do not match its inputs")
         fields: dict[str, Any] = {key: state[key] for key in Model.__dataclass_fields__ & state.keys()}
         model = replace(Model(**fields), warp=Warp(**state["warp"]), levels=levels_of(data.inputs))
