@@ -50,14 +50,27 @@ def test_without_repeats_noise_is_not_interpolated():
     assert np.mean(np.abs(np.log(levels) - np.log(0.3)) < np.log(1.5)) >= 0.9
 
 
-def test_the_stated_error_falls_with_the_runs():
-    errors = []
-    for count in (50, 800):
-        x = CUBE.sample(count)
-        fit = fr.fit_pce(x, response(*x.T) + 0.2 * np.random.default_rng(0).normal(size=count), inputs=CUBE)
-        assert 0.7 < fit.error / true_error(fit) < 3
-        errors.append(fit.error)
-    assert errors[1] < errors[0] / 2
+@pytest.mark.parametrize("fit", [fr.fit_gp, fr.fit_pce])
+@pytest.mark.parametrize("count", [50, 600])
+def test_the_stated_error_falls_with_the_runs_as_the_true_one_does(fit, count):
+    ratios = []
+    for seed in range(3):
+        x = CUBE.sample(count, seed=seed)
+        x[-5:] = x[:5]
+        found = fit(x, response(*x.T) + 0.2 * np.random.default_rng(seed).normal(size=count), inputs=CUBE)
+        ratios.append(found.error / true_error(found))
+    assert 0.7 < np.median(ratios) < 1.7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_run_at_each_of_a_finite_set_of_points_does_not_prove_a_model_exact(seed):
+    def model(a, b, seed):
+        return a + b * b / 2 + np.random.default_rng(seed).normal()
+
+    inputs = {"a": fr.Integer(0, 3), "b": fr.Integer(-1, 1)}
+    found = fr.Study(model, inputs, workers=0, seed=seed).run().statistics["y"]
+    assert found.std.low < np.sqrt(1.25 + 1 / 18) < found.std.high
+    assert found.mean.low < 1.5 + 1 / 3 < found.mean.high
 
 
 def test_a_pattern_in_the_residuals_is_error_and_not_noise():

@@ -17,6 +17,7 @@ from fewruns.methods.training import FEWEST_TO_FIT, fit_output, fittable, shared
 from fewruns.result import Labels, Result, Setup
 from fewruns.runs import Runs
 from fewruns.sensitivity.propagation import analyse
+from fewruns.surrogates.data import Data
 from fewruns.surrogates.predictive import Predictive
 from fewruns.surrogates.selection import Choice
 from fewruns.surrogates.unseen import chance_of_success
@@ -72,7 +73,7 @@ def conclude(
         elif error > _POOR and not statistics[output].inconclusive:
             warnings.append(
                 f"The surrogate of {output} is poor: its error is {error:.2g} of the output's deviation. "
-                + _remedy(runs, output, inputs)
+                + _remedy(runs, output, choices[output].surrogate.parts[0].data)
             )
     notes = [*set_aside_words(set_aside), *notes, *_beyond(runs, inputs, choices), *finding.notes]
     if finding.tolerance and not missed and not finding.confirmed:
@@ -152,9 +153,11 @@ def _blind_spots(choices: Mapping[str, Choice]) -> Iterator[str]:
         )
 
 
-def _remedy(runs: Runs, output: str, inputs: Inputs) -> str:
+def _remedy(runs: Runs, output: str, data: Data) -> str:
     """Say what would mend a poor surrogate: a look at one run that lies far from all others, or more runs."""
-    usable = runs.having(output)
+    if data.sem is None and data.share_run == 1:
+        return "Every point has been run, but its noise is unknown. Give errors, or declare the model exact."
+    usable, inputs = runs.having(output), data.inputs
     y = usable.y(output).reshape(len(usable), -1).mean(axis=1)
     lone = int(np.abs(y - np.median(y)).argmax())
     if len(y) < _FEWEST_TO_SUSPECT or abs(y[lone] - np.median(y)) <= _APART * np.ptp(np.delete(y, lone)):

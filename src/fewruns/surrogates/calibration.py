@@ -17,7 +17,7 @@ _FACTORS = np.geomspace(0.1, 1e5, 361)
 # Before any residual is seen, the log of the factor has Student's distribution about 0.
 _DOUBT, _PRIOR_FREEDOM = 0.25, 3.0
 _WORTH = 0.5  # of an independent residual: neighbours share the model's error
-_EVEN_SHARE = 0.3  # of a residual's variance is the median one, so that no sure prediction decides alone
+_EVEN_SHARE = 0.3  # of a residual's variance is the mean one, so that no sure prediction decides alone
 _MOST_FREEDOM = 17.0  # however many the residuals, the errors elsewhere are only like them
 
 
@@ -71,7 +71,7 @@ class Factor:
     @classmethod
     def of(cls, residuals: Array, model: Array, noise: Array) -> Factor:
         """Return the posterior of k, if the residuals have the variance k² `model` + `noise`."""
-        model = (1 - _EVEN_SHARE) * model + _EVEN_SHARE * np.median(model if len(model) else 0)
+        model = (1 - _EVEN_SHARE) * model + _EVEN_SHARE * np.mean(model if len(model) else 0)
         variances = _FACTORS[:, None] ** 2 * (model + 1e-300) + noise
         with np.errstate(over="ignore"):
             fit = -0.5 * np.sum(np.log(variances) + np.minimum(residuals**2 / variances, 1e200), axis=1)
@@ -85,6 +85,13 @@ class Factor:
         freedom = 1 / (2 * weights @ (logs - centre) ** 2 + 1 / _MOST_FREEDOM)
         # Held-out runs lie among the others, so they cannot show that the model is too unsure beyond those.
         return cls(max(float(np.exp(centre)), 1.0), max(float(freedom), _PRIOR_FREEDOM))
+
+    @property
+    def mean(self) -> float:
+        """The expected factor."""
+        from scipy.special import poch
+
+        return float(self.scale * math.sqrt(self.freedom / 2) * poch(self.freedom / 2, -0.5))
 
     @property
     def mean_square(self) -> float:

@@ -89,6 +89,14 @@ class Data:
         """The number of runs at a point that an earlier one has."""
         return len(self) - int(self.points.max()) - 1
 
+    @cached_property
+    def share_run(self) -> float:
+        """The probability of the very points that were run, which only discrete inputs give any."""
+        if not all(each.discrete for each in self.inputs.marginals):
+            return 0.0
+        numbers = point_numbers(np.vstack([self.z, self.inputs.standardise(self.inputs.typical)]))
+        return float(np.isin(numbers[len(self) :], numbers[: len(self)]).mean())
+
     @property
     def pure_error(self) -> float:
         """The variance of repeats about their points' means, for outputs that are not huge."""

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -66,6 +66,7 @@ class Predictive(Response):
     def __init__(self, data: Data, warp: Warp, nugget: float) -> None:
         super().__init__(data)
         self.warp, self.nugget, self.scaled = warp, nugget, warp.inputs_of(data.inputs)
+        self._folds: list[HeldOut] = []
 
     @abstractmethod
     def posterior(self, z: Array) -> tuple[Array, Array]:
@@ -100,11 +101,22 @@ class Predictive(Response):
 
     def refitted(self) -> HeldOut:
         """Return the residuals of whole refits. Leaving a run out of a chosen fit is too optimistic."""
-        parts = []
-        for out in folds(self.data):
-            tests = (fit := self.refit(self.data[~out])).tested(self.data[out], np.flatnonzero(out))
-            parts.append(replace(tests, variances=tests.variances * self.variance_over(fit)))
-        return HeldOut.joined(parts)
+        return HeldOut.joined(list(self.by_fold()))
+
+    def by_fold(self) -> Iterator[HeldOut]:
+        """Yield the tests of one refit after another. Each is made once, and only when it is asked for."""
+        for index, out in enumerate(folds(self.data)):
+            if index == len(self._folds):
+                tests = (fit := self.refit(self.data[~out])).tested(self.data[out], np.flatnonzero(out))
+                self._folds.append(replace(tests, variances=tests.variances * self.variance_over(fit)))
+            yield self._folds[index]
+
+    def missed(self, tests: HeldOut) -> Array:
+        """Return by how much held-out runs were missed, in the output's units."""
+        mean = self._predictions(tests, self.data)
+        return (
+            self._clipped(self.warp.expectation(mean, tests.nugget[: len(mean)])[0]) - self.data.y[tests.rows]
+        )
 
     def variance_over(self, refit: Self) -> float:
         """Return the share of a refit's variance that its residuals are compared with."""
@@ -181,8 +193,8 @@ class Predictive(Response):
         own = _reach(factor, 0.95) * factor.scale * np.sqrt(variance + detail)
         half = np.hypot(own, normal_reach(0.95) * np.sqrt(known + nugget - detail)) + 1e-12
         limits = np.sort(self.warp.backward(mean + half * _SIDES), axis=0)
-        table = np.clip([self.warp.expectation(mean, nugget)[0], *limits], *self.data.limits)
-        return np.vstack([self.data.y[tests.rows], table])
+        observed = self.data.y[tests.rows]
+        return np.vstack([observed, observed + self.missed(tests), self._clipped(limits)])
 
     @cached_property
     def _judged(self) -> tuple[Array, Array]:
@@ -191,8 +203,17 @@ class Predictive(Response):
 
     @cached_property
     def detail(self) -> float:
-        """The latent variance of what the fit cannot resolve, before the factor."""
-        return float(self._unresolved(self.nugget, float(self._judged[1].mean()))) if self.nugget else 0.0
+        """The latent variance of what the fit cannot resolve, before the factor.
+
+        Where runs fill a finite set of points, a fit can pass through them all. Unless their errors are
+        known, what the other runs did not predict of each may then be its noise.
+        """
+        if not self.nugget:
+            return 0.0
+        found, data = float(self._unresolved(self.nugget, float(self._judged[1].mean()))), self.data
+        if data.sem is None and (share := data.share_run) and len(self.held_out.rows):
+            found = max(found, share * float(self.held_out.variances.mean()) / (1 + data.repeats) ** 2)
+        return found
 
     def _clipped(self, values: Array) -> Array:
         return np.clip(values, *self.data.limits) if self.data.is_bounded else values
@@ -341,7 +362,7 @@ class Predictive(Response):
         """The mean square error, the variance and the fitted noise's variance, over the data's scale."""
         points, (mean, variance) = self.inputs.typical, self._judged
         factor, scale = self.calibration.factor, self.data.scale
-        deviation = factor.scale * np.sqrt(variance + self.detail)
+        deviation = factor.mean * np.sqrt(variance + self.detail)
         predicted = self.mean(points)
         values = self._clipped(self.warp.backward(mean + self._noise_shift + np.outer(_NODES, deviation)))
         squares = _WEIGHTS @ (np.hypot(values - predicted, self._bend(values)) / scale) ** 2

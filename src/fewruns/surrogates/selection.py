@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.errors import check_choice
+from fewruns.surrogates.calibration import folds
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.chaos.fitting import MOST_WARPED_POINTS, fit_expansions
 from fewruns.surrogates.chaos.regression import Posterior, plain_warp, regress
@@ -165,11 +167,12 @@ def _pilot(judged: Sequence[Data]) -> str:
 
 
 def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, str]:
-    expansion = trials["pce"].error()
-    if expansion < _EXACT:
+    if trials["pce"].error(beyond=_EXACT) < _EXACT:
         return "pce", "it is exact on held-out runs"
     trials["gp"] = _Trial.of("gp", judged)
     process = trials["gp"].error()
+    if (expansion := trials["pce"].error(beyond=process)) >= process:
+        return "gp", f"its cross-validation error is {process:.2g}, and that of polynomial chaos is larger"
     gains = trials["gp"].squares() - trials["pce"].squares()
     clear = gains.mean() > _SCORE * gains.std() / np.sqrt(len(gains))
     # The folds start from ridges that have seen all runs, so such a process gets no benefit of the doubt.
@@ -178,11 +181,6 @@ def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, st
         return (
             "pce",
             f"its cross-validation error is {expansion:.2g}, against {process:.2g} for a Gaussian process",
-        )
-    if process <= expansion:
-        return (
-            "gp",
-            f"its cross-validation error is {process:.2g}, against {expansion:.2g} for polynomial chaos",
         )
     return (
         "gp",
@@ -197,8 +195,13 @@ class _Trial:
     def __init__(self, parts: Sequence[Response]) -> None:
         self.parts = parts
         enough = [cast(Predictive, part) for part in parts if len(part.data) >= _FEWEST_TO_COMPARE]
-        tested = (part.cross_validate() if isinstance(part, GaussianProcess) else part for part in enough)
-        self._tables = [part.held_out_table() for part in tested]
+        self._tested = [
+            part.cross_validate() if isinstance(part, GaussianProcess) else part for part in enough
+        ]
+
+    @cached_property
+    def _tables(self) -> list[Array]:
+        return [part.held_out_table() for part in self._tested]
 
     @classmethod
     def of(cls, kind: str, columns: Sequence[Data], plain: bool = False) -> _Trial:
@@ -210,8 +213,15 @@ class _Trial:
             np.mean([((table[1] - table[0]) / part.data.scale) ** 2 for part, table in pairs], axis=0)
         )
 
-    def error(self) -> float:
-        return float(np.sqrt(self.squares().mean()))
+    def error(self, beyond: float = np.inf) -> float:
+        """Return the held-out error. Once it is sure to lie `beyond` a level, the other refits are saved."""
+        count, total = sum(map(np.count_nonzero, folds(self.parts[0].data))) * len(self._tested), 0.0
+        for tests in zip(*(part.by_fold() for part in self._tested), strict=True):
+            pairs = zip(self._tested, tests, strict=True)
+            total += sum(np.sum((part.missed(each) / part.data.scale) ** 2) for part, each in pairs) / count
+            if total > beyond**2:
+                break
+        return float(np.sqrt(total))
 
     def validation(self) -> Validation | None:
         if not self._tables:

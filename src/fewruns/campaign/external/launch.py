@@ -136,7 +136,8 @@ class Launch:
             )
         state = {**identify(child.pid), "mark": mark, "at": time.time(), "announces": announce, "step": step}
         launch = cls(folder, state, child)
-        with child.stdin as gate:  # type: ignore[union-attr]
+        # A signal to our process group may have ended the wrapper before it had a session of its own.
+        with child.stdin as gate, contextlib.suppress(BrokenPipeError):  # type: ignore[union-attr]
             launch.note(folder=folder.path.stat().st_ino, **notes)
             gate.write(b"\n")
         return launch

@@ -236,14 +236,15 @@ def _choose(data: Data, options: Options, guess: Model, whole: Data) -> Model:
         if found[0].log_posterior > best.log_posterior + _SMOOTH_MARGIN and not _harms(found[2], squares):
             best = found[0]
     best = _smoothest(data, options, best)
-    return (_along_ridges(data, options, best) if options.ridges and not options.isotropic else best).model
+    return (
+        _along_ridges(data, options, best)
+        if options.ridges and not (options.isotropic or options.kernel)
+        else best
+    ).model
 
 
 def _along_ridges(data: Data, options: Options, best: Tuned) -> Tuned:
-    """Add ridges one by one, while each is worth its parameters by Schwarz's criterion.
-
-    A fit that stays rough gets none: a ridge can be turned to part the few runs beside a jump.
-    """
+    """Add ridges one by one, while each is worth its parameters by Schwarz's criterion."""
     count, latent = len(ordered_axes(best.model)), best.model.warp.latent_data(data)
     for rank in range(1, min(_MOST_RIDGES, count - 1) + 1):
         model = best.model
@@ -251,11 +252,12 @@ def _along_ridges(data: Data, options: Options, best: Tuned) -> Tuned:
             break
         seen = observations(model, latent.z, latent.y, latent.errors**2, censored_sides(data, model))
         found = _tune(data, options, with_another_ridge(model, latent.z, seen.values, seen.variances))[0]
-        gain, price = found.log_posterior - best.log_posterior, (count - rank) * math.log(len(data)) / 2
-        if gain < _SMOOTH_MARGIN + price:
+        price = _SMOOTH_MARGIN + (count - rank) * math.log(len(data)) / 2
+        if found.log_posterior < best.log_posterior + price:
             break
-        found = _smoothest(data, options, found)
-        if found.model.kernel == KERNELS[0]:
+        # A ridge can be turned to part the few runs beside a jump. So the fit must clearly be smooth.
+        rough, found = found, _smoothest(data, options, found)
+        if rough.model.kernel == KERNELS[0] and found.log_posterior < rough.log_posterior + price:
             break
         best = found
     return best
