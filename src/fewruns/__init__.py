@@ -41,7 +41,7 @@ _HOMES = {
     "study.screening": "screen",
     "result": "Result",
     "report.page": "write_report",
-    "report.plots": "plot_cut plot_density plot_error plot_history plot_indices plot_profile "
+    "report.plots": "plot_cut plot_density plot_error plot_history plot_indices plot_map plot_profile "
     "plot_profile_indices plot_screening plot_screening_history plot_trace plot_validation",
     "study.study": "Study",
     "study.file": "read_result read_study",

@@ -32,6 +32,7 @@ from fewruns.report.plots import plot_density as plot_density
 from fewruns.report.plots import plot_error as plot_error
 from fewruns.report.plots import plot_history as plot_history
 from fewruns.report.plots import plot_indices as plot_indices
+from fewruns.report.plots import plot_map as plot_map
 from fewruns.report.plots import plot_profile as plot_profile
 from fewruns.report.plots import plot_profile_indices as plot_profile_indices
 from fewruns.report.plots import plot_screening as plot_screening

@@ -15,6 +15,8 @@ Array: TypeAlias = NDArray[Any]
 
 NORMAL_95 = 1.96  # deviations to each side of a normal distribution that hold 95% of it
 ONE_DEVIATION = 0.6827  # the share that one deviation holds
+MOST_POINTS = 4_000_000  # values of one output in one run
+TOO_LARGE = f"the limit is {MOST_POINTS:,} values"
 
 
 def as_floats(values: object, what: str) -> Array:
@@ -39,6 +41,12 @@ def as_finite(values: object, what: str) -> Array:
         value = np.atleast_1d(array)[where]
         raise InputError(f"{what} is {value} in row {where[0]} (from 0), but must be finite.")
     return array
+
+
+def check_points(shape: tuple[int, ...], what: str) -> None:
+    """Refuse an output that is too large to be analysed."""
+    if math.prod(shape) > MOST_POINTS:
+        raise InputError(f"{what} has shape {shape}, but {TOO_LARGE}. Take a slice of it, or a coarser grid.")
 
 
 def check_number(what: str, value: object, *, above: float = -math.inf, least: float = -math.inf) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path, PurePath
@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 from fewruns.errors import InputError
 
+MOST_LISTED = 1000  # values of an array that are written out in JSON and CSV
 _PIECE = 1 << 16  # bytes
 
 
@@ -90,3 +91,21 @@ def check_version(content: Mapping[str, Any], known: int, path: object) -> None:
             f"{path} has format version {content['version']}, but this fewruns reads up to version {known}. "
             "Upgrade fewruns."
         )
+
+
+def set_apart(content: Any, keep: Callable[[str, Any], str], path: str = "") -> Any:
+    """Return nested data in which each long array is the name that `keep` gives it, by its path."""
+    if isinstance(content, Mapping):
+        return {key: set_apart(inner, keep, f"{path}/{key}") for key, inner in content.items()}
+    if getattr(content, "size", 0) > MOST_LISTED:
+        return {"array": keep(path[1:], content), "shape": list(content.shape)}
+    return content
+
+
+def rejoined(content: Any, fetch: Callable[[str], Any]) -> Any:
+    """Undo `set_apart`."""
+    if not isinstance(content, dict):
+        return content
+    if content.keys() == {"array", "shape"} and isinstance(content["array"], str):
+        return fetch(content["array"])
+    return {key: rejoined(inner, fetch) for key, inner in content.items()}

@@ -2,89 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fewruns.arrays import Array, as_finite
-from fewruns.errors import InputError, did_you_mean
+from fewruns.arrays import Array
 from fewruns.inputs.joint import Inputs
+from fewruns.labels import Geometry, Labels
 from fewruns.runs import Runs
 from fewruns.sensitivity.screening import Reduction
 from fewruns.sensitivity.statistics import Statistics
+from fewruns.surrogates.data import MOST_APART
 from fewruns.surrogates.selection import Choice
 from fewruns.surrogates.surrogate import Surrogate
 from fewruns.surrogates.validation import Validation
 from fewruns.tables.display import html_text
 from fewruns.traces.estimate import MeanEstimate
-
-
-@dataclass(frozen=True)
-class Labels:
-    """What the axes of figures say: the `units` of any names, and the `coordinates` of vector outputs.
-
-    A coordinate is `{"rho": values}`, with a value for each point, or with the two ends of an even grid.
-    """
-
-    units: Mapping[str, str] = field(default_factory=dict)
-    coordinates: Mapping[str, Mapping[str, Sequence[float]]] = field(default_factory=dict)
-
-    @classmethod
-    def checked(cls, units: Any, coordinates: Any) -> Labels:
-        """Return a user's labels as plain data."""
-        units, coordinates = ({} if each is None else each for each in (units, coordinates))
-        if not isinstance(units, Mapping) or not all(isinstance(each, str) for each in units.values()):
-            raise InputError(f'units are {units!r:.80}, but must map names to text, as {{"Te": "eV"}} does.')
-        if not isinstance(coordinates, Mapping):
-            raise InputError('coordinates must map outputs to theirs, as {"Te": {"rho": [0, 1]}} does.')
-        return cls(dict(units), {name: _coordinate(name, given) for name, given in coordinates.items()})
-
-    def of(self, name: str) -> str:
-        """Return a name with its unit. The elements of a vector have the vector's."""
-        unit = self.units.get(name) or self.units.get(name.rpartition("[")[0])
-        return f"{name} ({unit})" if unit else name
-
-    def along(self, output: str, size: int) -> tuple[str, Array]:
-        """Return the name and values of a vector's coordinate, or else the numbers of its points."""
-        for name, values in self.coordinates.get(output, {}).items():
-            if len(values) in (2, size):
-                return name, np.array(values) if len(values) == size else np.linspace(
-                    values[0], values[1], size
-                )
-        return "point", np.arange(size, dtype=float)
-
-    def misfits(self, inputs: Inputs, shapes: Mapping[str, tuple[int, ...]]) -> Iterator[str]:
-        """Say which labels fit nothing. Only the runs show the outputs, so this cannot be an error."""
-        axes = [name for each in self.coordinates.values() for name in each]
-        known = [*shapes, *inputs, *inputs.names, *axes, "time"]
-        for name in self.units:
-            if name not in known:
-                yield f'"{name}" has a unit, but names nothing in the study.{did_you_mean(name, known)}'
-        vectors = {name: shape[0] for name, shape in shapes.items() if shape}
-        for output, coordinate in self.coordinates.items():
-            ((name, values),) = coordinate.items()
-            if output not in vectors:
-                yield f'"{output}" has a coordinate, but is no vector output.{did_you_mean(output, vectors)}'
-            elif len(values) not in (2, vectors[output]):
-                yield (
-                    f"{output} has {vectors[output]} points, but its coordinate {name} has {len(values)}, "
-                    "so its points are only numbered."
-                )
-
-
-def _coordinate(output: str, given: Any) -> dict[str, list[float]]:
-    if isinstance(given, Mapping) and len(given) == 1:
-        ((name, values),) = given.items()
-        grid = as_finite(values, f"the coordinate {name} of {output}")
-        if grid.ndim == 1 and len(grid) > 1 and abs(np.sign(np.diff(grid)).sum()) == len(grid) - 1:
-            return {str(name): grid.tolist()}
-    raise InputError(
-        f"the coordinate of {output} is {given!r:.80}, but must be one name with values that rise or fall: "
-        "one for each point, or the two ends of an even grid, as in rho = [0, 1]."
-    )
 
 
 @dataclass(frozen=True)
@@ -157,8 +92,17 @@ class Result:
         """Whether the study is finished, each run gave each output, and the method met its tolerance."""
         return self.finished and self.met_tolerance and not (self.runs.counts["failed"] or self.runs.missing)
 
+    def is_field(self, output: str) -> bool:
+        """Say whether an output is more than a number or a short vector."""
+        return len(shape := self.runs.shapes[output]) > 1 or math.prod(shape) > MOST_APART
+
+    def geometry(self, output: str) -> Geometry:
+        """Return where the points of an array output lie."""
+        return self.labels.geometry(output, self.runs.shapes[output])
+
     def relabelled(self, labels: Labels) -> Result:
         """Return the result with other labels, and with the notes on those that fit nothing renewed."""
+        labels = replace(labels, found=self.labels.found)
         old, new = (list(each.misfits(self.inputs, self.runs.shapes)) for each in (self.labels, labels))
         return replace(self, labels=labels, notes=(*(note for note in self.notes if note not in old), *new))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 import numpy as np
 
 from fewruns.arrays import Array
+from fewruns.files import MOST_LISTED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,6 +66,14 @@ class Run:
         """The `reason`, and why each missing output is missing."""
         gaps = (f"No {name}: {why}" for name, why in self.missing.items())
         return " ".join([self.reason, *gaps]).strip() if self.missing else self.reason
+
+    @cached_property
+    def sizes(self) -> dict[str, float]:
+        """The largest absolute value of each output."""
+        return {
+            name: abs(each) if isinstance(each, float) else np.abs(each).max()
+            for name, each in self.outputs.items()
+        }
 
     def without(self, gaps: Mapping[str, str]) -> Run:
         """Return the run with these outputs missing, for these reasons. With none left, it has failed."""
@@ -156,7 +166,7 @@ class Runs:
         return {name: np.shape(value) for name, value in values.items()}
 
     def y(self, output: str) -> Array:
-        """Return an output, (n,) or (n, m), with NaN for the runs that lack it."""
+        """Return an output, (n,) or (n, …), with NaN for the runs that lack it."""
         missing = np.full(self.shapes[output], np.nan)
         return np.array([run.outputs.get(output, missing) for run in self], dtype=float)
 
@@ -170,7 +180,7 @@ class Runs:
         return errors
 
     def gradient(self, output: str) -> Array | None:
-        """Return an output's gradients, (n, d) or (n, m, d), or None unless every run has one."""
+        """Return an output's gradients, (n, …, d), or None unless every run has one."""
         return (
             np.array([run.gradients[output] for run in self])
             if all(output in run.gradients for run in self)
@@ -178,7 +188,10 @@ class Runs:
         )
 
     def columns(self) -> dict[str, Any]:
-        """Return the table as flat columns. An input keeps its name if another column would share it."""
+        """Return the table as flat columns, without outputs of over 1,000 values, which `y` gives.
+
+        An input keeps its name if another column would share it.
+        """
         columns: dict[str, Any] = {}
 
         def add(name: str, values: Any) -> None:
@@ -192,6 +205,8 @@ class Runs:
             name: [run.chosen.get(name) for run in self] for run in self.rows[:1] for name in run.chosen
         }
         for output, shape in self.shapes.items():
+            if math.prod(shape) > MOST_LISTED:
+                continue
             for name, values in ((output, self.y(output)), (f"{output}_sem", self.sem(output))):
                 for index in np.ndindex(shape) if values is not None else ():
                     add(name + "".join(f"[{i}]" for i in index), np.asarray(values)[:, *index])

@@ -53,9 +53,7 @@ def test_intervals_hold_on_a_stiff_noisy_function():
 def test_kernel_and_warp_follow_the_data():
     many, y, sem = noisy_runs(600)
     new = cube(4).sample(3000)
-    chosen, plain = (
-        np.std(fr.fit_gp(many, y, sem=sem, warp=w)(new) - stiff(new)) for w in (None, "none")
-    )
+    chosen, plain = (np.std(fr.fit_gp(many, y, sem=sem, warp=w)(new) - stiff(new)) for w in (None, "none"))
     assert chosen < 1.03 * plain
     assert fr.fit_gp(many[:64], y[:64], sem=sem[:64]).model.warp.kind == "sqrt"
     x = many[:150]

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from fewruns.runs import Run
 
 # Codes mark an overflow with the largest number that they have. No sum of squares survives it.
@@ -29,7 +27,7 @@ def agreeing(rows: Sequence[Run]) -> list[Run]:
 
 def _gaps(own: dict[str, tuple[int, ...]], usual: dict[str, tuple[int, ...]]) -> dict[str, str]:
     def words(name: str, shape: tuple[int, ...]) -> str:
-        return f"{name} ({shape[0]} values)" if shape else name
+        return f"{name} ({' × '.join(map(str, shape))} values)" if shape else name
 
     return {
         name: f"it gave {words(name, own[name])}, but most runs give {words(name, shape)}."
@@ -41,7 +39,7 @@ def _gaps(own: dict[str, tuple[int, ...]], usual: dict[str, tuple[int, ...]]) ->
 
 
 def _checked(run: Run, gaps: dict[str, str]) -> Run:
-    for name, value in run.outputs.items():
-        if (size := abs(value) if isinstance(value, float) else np.abs(value).max()) >= OVERFLOW:
+    for name, size in run.sizes.items():
+        if size >= OVERFLOW:
             return run.failed(f'the output "{name}" reaches {size:.3g}, which is an overflow and no result.')
     return run.without(gaps | dict(run.missing)) if gaps else run

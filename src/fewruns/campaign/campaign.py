@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from fewruns.arrays import Array
+from fewruns.arrays import TOO_LARGE, Array
 from fewruns.campaign.digests import digest
 from fewruns.campaign.engines import Engine
 from fewruns.campaign.ledger import Ledger
@@ -83,6 +83,7 @@ class Campaign:
         self._lasted: list[float] = []  # seconds, of those that have ended since this driver began
         # Until some run has given each output, the study may be spending its budget on a slip.
         self._on_trial: list[Key] | None = None if ledger.has_result else []
+        self._too_large = ""
 
     @property
     def pending(self) -> set[Key]:
@@ -155,12 +156,14 @@ class Campaign:
             )
 
     def _hopeless(self) -> bool:
-        return len(self._on_trial or ()) >= _HOPELESS
+        return len(self._on_trial or ()) >= _HOPELESS or bool(self._too_large)
 
     def _fill_slots(self) -> None:
         while self._waiting and len(self._running) < self.slots and not self._hopeless():
             key = next(iter(self._waiting))
             self._start(key, self._waiting.pop(key))
+        if self._too_large and not self._running:
+            raise RunError(f"{self._too_large} The study has stopped.")
         if self._on_trial and not self._running:
             runs = self.ledger.table(self.ledger.ended(self._on_trial))
             if not runs.usable and (self._hopeless() or self._planned is not None):
@@ -216,6 +219,8 @@ class Campaign:
             self._done += 1
             self._lasted.append(time.monotonic() - self._began.pop(key))
             self._failed += replica.record.ending == "failed"
+            reasons = [replica.record.reason, *replica.record.missing.values()]
+            self._too_large = next((each for each in reasons if TOO_LARGE in each), self._too_large)
             if self._on_trial is not None:
                 runs = self.ledger.table(self.ledger.ended([*self._on_trial, key]))
                 has_all = runs.shapes and runs.missing.keys() <= runs.shapes.keys()

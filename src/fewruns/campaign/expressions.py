@@ -122,10 +122,12 @@ class Expression:
         match node:
             case None:
                 return None
+            case ast.Tuple(elts=axes):
+                return tuple(map(self._index, axes))
             case ast.Slice(lower=lower, upper=upper, step=None):
                 return slice(self._index(lower), self._index(upper))
             case ast.Constant(value=int(at)):
                 return at
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(at))):
                 return -at
-        raise self._refusal("must pick elements by whole numbers, as T[0], T[-1] and T[2:5] do.")
+        raise self._refusal("must pick elements by whole numbers, as T[0], T[-1], T[2:5] and T[:, 0] do.")

@@ -10,6 +10,7 @@ import graphlib
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -157,24 +158,24 @@ def _steps(error: Array) -> Iterator[Array]:
     """Yield steps whose squared effects add up to the variance that independent errors cause."""
     if not error.ndim:
         yield error
-    elif len(error) <= _PROBES:
-        yield from np.diag(error)
+    elif error.size <= _PROBES:
+        yield from np.diag(error.ravel()).reshape(-1, *error.shape)
     else:
-        yield from (
-            error * np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(error))) / math.sqrt(_PROBES)
-        )
+        rng = np.random.default_rng(0)
+        yield from (error * rng.choice([-1.0, 1.0], error.shape) / math.sqrt(_PROBES) for _ in range(_PROBES))
 
 
 def _standard_error(
     function: Function, values: Values, run: Run, noisy: list[str], traces: Callable[[], Mapping[str, Trace]]
 ) -> Any:
     traced = [name for name in noisy if name in run.estimates]
-    changes = [
+    independent = (
         _change(function, values, name, step)[0]
         for name in noisy
         if name not in traced
         for step in _steps(np.broadcast_to(run.sem[name], np.shape(values[name])))
-    ]
+    )
+    changes = [reduce(np.hypot, independent, np.zeros(np.shape(function(values))))]
     if traced:
         sizes, signs = np.stack([_change(function, values, name, run.sem[name]) for name in traced], axis=1)
         signed = np.copysign(sizes, signs)

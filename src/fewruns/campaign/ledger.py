@@ -13,6 +13,7 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.campaign.agreement import agreeing
+from fewruns.campaign.arrays import ArrayFolder
 from fewruns.campaign.coverage import Coverage
 from fewruns.campaign.declared import Declared
 from fewruns.campaign.digests import digest
@@ -21,14 +22,13 @@ from fewruns.campaign.formulas import Formulas
 from fewruns.campaign.model import Model
 from fewruns.campaign.points import Point
 from fewruns.campaign.provenance import Provenance
-from fewruns.campaign.record import VERSION, Record
+from fewruns.campaign.record import VERSION, Record, RunFolder
 from fewruns.campaign.relevance import bearing, outside, reasons_against
 from fewruns.campaign.store import Key, Replica, Store, key_of
 from fewruns.errors import InputError
-from fewruns.files import Damaged, plain, read_json, write_json
+from fewruns.files import Damaged, plain, read_json, rejoined, set_apart, write_json
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Run, Runs
-from fewruns.tables.table import Account
 from fewruns.traces.stop import StopRule
 from fewruns.traces.timeline import Trace
 
@@ -65,8 +65,9 @@ class Ledger:
         self._derived: WeakKeyDictionary[Run, Run] = WeakKeyDictionary()
         self._readings: dict[str, Any] = {}
         self._has_read = False
-        with contextlib.suppress(FileNotFoundError, Damaged):  # the run folders then serve again
-            self._readings = read_json(store.path / _READINGS, {"runs": dict}, version=VERSION)["runs"]
+        with contextlib.suppress(FileNotFoundError, Damaged, ValueError):  # the run folders then serve again
+            kept = read_json(store.path / _READINGS, {"runs": dict}, version=VERSION)["runs"]
+            self._readings = rejoined(kept, ArrayFolder(store.path).fetch)
         for replica in store.replicas if model.read_by else ():
             self.take(replica, replica.stored)
         for key in store.points:
@@ -92,7 +93,7 @@ class Ledger:
         """Store the present distributions, and what has been read. This needs the claim on the store."""
         store = self.store
         if self._has_read:
-            content = {"version": VERSION, "runs": self._readings}
+            content = {"version": VERSION, "runs": set_apart(self._readings, ArrayFolder(store.path).keep)}
             write_json(store.path / _READINGS, content, durable=store.durable, indent=None)
             self._has_read = False
         if self.chosen_for and self.chosen_for not in (known := store.about["distributions"]):
@@ -119,16 +120,17 @@ class Ledger:
             return Point(self.store.points[self.key(run.x)], self.rule).longest.traces()
         return {}
 
-    def accounts(self) -> tuple[str, dict[str, Account]]:
-        """Return the name of the first run that gave all its outputs, and how its tables are read."""
+    @property
+    def example(self) -> RunFolder | None:
+        """The folder of the first run from which all outputs were read."""
         for replica in self.store.replicas if self.model.read_by else ():
             if (
                 replica.record.has_result
                 and replica.record.ending != "imported"
                 and not replica.record.missing
             ):
-                return replica.folder.name, self.model.accounts(replica.folder)
-        return "", {}
+                return replica.folder
+        return None
 
     def key(self, x: Array) -> Key:
         """Return what tells a point from others."""

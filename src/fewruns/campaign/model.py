@@ -13,6 +13,7 @@ from fewruns.campaign.python.usage import Used
 from fewruns.campaign.record import Ending, Record, RunFolder
 from fewruns.errors import RunError
 from fewruns.inputs.joint import Inputs
+from fewruns.tables.meshes import Mesh
 from fewruns.tables.table import Account
 from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.stop import StopRule
@@ -143,6 +144,9 @@ class Model(Protocol):
 
     def accounts(self, folder: RunFolder) -> dict[str, Account]:
         """Return how each output that comes from a table is read in a run's folder."""
+
+    def meshes(self, folder: RunFolder) -> dict[str, Mesh]:
+        """Return the mesh of each output that comes from one, in a run's folder."""
 
     def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:
         """Return what a run would call, and the files that it would be given."""

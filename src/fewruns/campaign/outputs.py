@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from fewruns.arrays import Array, as_floats
+from fewruns.arrays import Array, as_floats, check_points
 from fewruns.errors import InputError, RunError, listing
+from fewruns.files import MOST_LISTED
 from fewruns.runs import Run
-
-LONGEST_VECTOR = 10_000
 
 
 @dataclass(frozen=True)
@@ -59,24 +58,32 @@ def plain_output(name: str, given: object) -> dict[str, Any]:
     output = given if isinstance(given, Output) else Output(given)
     if type(output.value) is float and output.sem is output.bias is output.gradient is None:
         return {"value": output.value if math.isfinite(output.value) else finite(output.value, _of(name))}
+    if np.ma.is_masked(output.value):
+        raise RunError(f"{_of(name)} has masked values. Fill them in, or leave them out.")
     value = finite(output.value, _of(name))
-    if value.ndim > 1 or not 0 < value.size <= LONGEST_VECTOR:
-        raise RunError(
-            f'the output "{name}" has shape {value.shape}, but must be a number or a vector of up to '
-            f"{LONGEST_VECTOR:,}."
-        )
-    plain = {"value": value.tolist()}
+    if not value.size:
+        raise RunError(f"{_of(name)} is empty.")
+    try:
+        check_points(value.shape, _of(name))
+    except InputError as refusal:
+        raise RunError(str(refusal)) from refusal
+
+    def stored(array: Array) -> Any:
+        """A model may go on to change an array that it has returned."""
+        return array.copy() if value.size > MOST_LISTED and array.size > MOST_LISTED else array.tolist()
+
+    plain = {"value": stored(value)}
     for key, given in (("sem", output.sem), ("bias", output.bias)):
         if given is not None:
             error = finite(given, what := f'the {key} of "{name}"')
             if error.shape not in ((), value.shape) or (error < 0).any():
                 raise RunError(f"{what} must have the shape of its value, and not be negative.")
-            plain[key] = error.tolist()
+            plain[key] = stored(error)
     if output.gradient is not None:
         if not isinstance(output.gradient, Mapping):
             raise RunError(f'the gradient of "{name}" must map the names of inputs to derivatives.')
         plain["gradient"] = {
-            key: finite(slope, f'the derivative of "{name}" by {key}').tolist()
+            key: stored(finite(slope, f'the derivative of "{name}" by {key}'))
             for key, slope in output.gradient.items()
         }
     return plain

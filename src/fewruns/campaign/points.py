@@ -172,7 +172,7 @@ def _by_traces(replica: Replica) -> tuple[int, float]:
 
 
 def _numbers(plain: Any) -> Any:
-    return np.array(plain, float) if isinstance(plain, list) else np.float64(plain)
+    return np.asarray(plain, float) if isinstance(plain, list | np.ndarray) else np.float64(plain)
 
 
 def _gradient(given: Mapping[str, Any], shape: tuple[int, ...], inputs: Inputs) -> Array:

@@ -15,7 +15,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fewruns.campaign import migration
-from fewruns.files import Damaged, plain, read_json, replacing, write_json
+from fewruns.campaign.arrays import ARRAYS, ArrayFolder
+from fewruns.files import Damaged, plain, read_json, rejoined, replacing, set_apart, write_json
 from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.timeline import Trace
 
@@ -40,7 +41,7 @@ class Record:
     replica: int
     seed: int
     ending: Ending = "planned"
-    outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # numbers and vectors
+    outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # numbers, lists and long arrays
     estimates: Mapping[str, MeanEstimate] = field(default_factory=dict)  # the means of traces
     missing: Mapping[str, str] = field(default_factory=dict)  # why an output could not be read
     rule: Mapping[str, Any] | None = None  # the stop rule that it last ran under
@@ -110,10 +111,13 @@ class RunFolder:
                 content["estimates"] = {
                     key: estimate_from(each) for key, each in content["estimates"].items()
                 }
+            for each in content.get("outputs", {}).values():
+                if type(each["value"]) is dict:
+                    each.update(rejoined(each, ArrayFolder(self.own).fetch))
             record = Record(**content)
             numbers = (each for each in record.inputs.values() if type(each) is not str)
             for each in (*numbers, *(each["value"] for each in record.outputs.values())):
-                if type(each) is not float and not np.isfinite(np.array(each, float)).all():
+                if type(each) is not float and not np.isfinite(np.asarray(each, float)).all():
                     raise ValueError(f"{each!r:.40} is no number")
             if record.ending not in _ENDINGS:
                 raise ValueError(f"its ending is {record.ending!r:.40}")
@@ -131,6 +135,7 @@ class RunFolder:
         """Write the record, whole or not at all."""
         estimates = {name: plain(vars(estimate)) for name, estimate in record.estimates.items()}
         content = {key: value for key, value in vars(record).items() if value or key in _RECORD_TYPES}
+        content["outputs"] = set_apart(record.outputs, ArrayFolder(self.own, durable=self.durable).keep)
         write_json(
             self.own / "record.json",
             {"version": VERSION, **content, "estimates": estimates},
@@ -165,7 +170,7 @@ class RunFolder:
 
     def start_afresh(self, *, keep_logs: bool = False) -> None:
         """Move all that an earlier attempt left out of the way, so that none of it passes for new."""
-        kept = ("inputs.json", "record.json", "lease", "go")
+        kept = ("inputs.json", "record.json", "lease", "go", ARRAYS)
         old = [
             each for each in self.path.iterdir() if each != self.own and not (keep_logs and each.name in LOGS)
         ]

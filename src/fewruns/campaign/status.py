@@ -16,7 +16,7 @@ from fewruns.campaign.lease import Lease
 from fewruns.campaign.ledger import Ledger
 from fewruns.campaign.relevance import reasons_against, set_aside_words
 from fewruns.campaign.store import Replica
-from fewruns.files import Damaged, read_json
+from fewruns.files import MOST_LISTED, Damaged, read_json
 from fewruns.runs import Run
 
 SET_ASIDE = "set aside"
@@ -27,7 +27,7 @@ _PROGRESS = {"outputs": dict, "simulated_time": (int, float)}
 class RunState:
     """`state` is a run's status, "queued", "running", "interrupted" or "set aside".
 
-    Each output has a "value" and a "sem".
+    Each output of up to 1,000 values has a "value" and a "sem".
     """
 
     run: str
@@ -105,6 +105,7 @@ def _state(replicas: Sequence[Replica], run: Run | None) -> RunState:
         outputs = {
             name: {"value": np.asarray(value).tolist(), "sem": np.asarray(run.sem.get(name)).tolist()}
             for name, value in run.outputs.items()
+            if np.size(value) <= MOST_LISTED
         }
         return RunState(label, run.status, inputs, outputs, run.simulated_time, run.remarks)
     progress: dict[str, Any] = {"outputs": {}, "simulated_time": 0.0}

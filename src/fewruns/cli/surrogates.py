@@ -47,6 +47,7 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Get a surrogate and sensitivities from runs that exist."""
+    from fewruns.report.progress import steps_display
     from fewruns.study.table import fit as fit_table
 
     if report and folder is None:
@@ -58,23 +59,24 @@ def fit(
 
         chosen = read_inputs(study, names(inputs))
         labels = read_labels(study, [*chosen, *names(output)]) | read_outputs(study, names(output))
-    result = fit_table(
-        table,
-        chosen,
-        names(output),
-        sem=names(sem),
-        where=conditions(where),
-        surrogate=surrogate,
-        folder=folder,
-        keep_outliers=keep_outliers,
-        decimal=decimal,
-        delimiter=delimiter,
-        **labels,
-    )
-    if report:
-        from fewruns.study.reporting import with_report
+    with steps_display(True):
+        result = fit_table(
+            table,
+            chosen,
+            names(output),
+            sem=names(sem),
+            where=conditions(where),
+            surrogate=surrogate,
+            folder=folder,
+            keep_outliers=keep_outliers,
+            decimal=decimal,
+            delimiter=delimiter,
+            **labels,
+        )
+        if report:
+            from fewruns.study.reporting import with_report
 
-        result = with_report(result)
+            result = with_report(result)
     finish(result, as_json)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from fewruns.arrays import Array
@@ -11,6 +13,7 @@ from fewruns.inputs.joint import Inputs
 from fewruns.surrogates.gp.process import GaussianProcess
 
 REFERENCES = 512
+SKETCHES = 4
 _WIDER = 1.3  # runs a little further out than the inputs go pin a surrogate down best
 
 
@@ -20,6 +23,21 @@ def candidates(inputs: Inputs, count: int, seed: int) -> Array:
         _WIDER * normal_quantile(unit_points("sobol", count, len(inputs.varying), seed)), -3.2, 3.2
     )
     return inputs.at_independent(scores)
+
+
+def sketched(y: Array, sem: Array) -> tuple[Array, Array]:
+    """Return a few sums of flat fields with random signs, and their errors.
+
+    The mean square error of such a sum is that of the whole field (Johnson and Lindenstrauss). Unlike its
+    modes, the sums do not change as runs are added.
+    """
+    signs = _signs(y.shape[-1])
+    return y @ signs, np.hypot.reduce(sem, axis=-1)[..., None] * np.ones(SKETCHES)
+
+
+@lru_cache(maxsize=2)
+def _signs(size: int) -> Array:
+    return np.random.default_rng(0).choice([-1.0, 1.0], (size, SKETCHES))
 
 
 class Outlook:

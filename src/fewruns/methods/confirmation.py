@@ -45,7 +45,7 @@ class Verdict:
     def is_accurate(self, runs: Runs) -> bool:
         """Say whether the surrogates meet the tolerance, but for a region where no run succeeds."""
         return all(
-            np.max(self._fit(runs.usable, output).error) <= self._tolerance for output in fittable(runs)
+            self._fit(runs.usable, output).overall_error <= self._tolerance for output in fittable(runs)
         )
 
     def confirms(self, runs: Runs) -> bool:
@@ -95,12 +95,12 @@ def predicts(surrogates: Mapping[str, Surrogate], fresh: Runs, tolerance: float)
     for output, surrogate in surrogates.items():
         if not len(runs := fresh.having(output)):
             return False
-        scales, noise = np.transpose([(part.data.scale, part.noise) for part in surrogate.parts])
-        sem, shape = runs.sem(output), (len(runs), -1)
+        scales, sem, shape = surrogate.scales, runs.sem(output), (len(runs), -1)
         missed = (runs.y(output) - surrogate.predict(runs.x)).reshape(shape) / scales
-        scatter = np.mean(((noise[None] if sem is None else sem.reshape(shape)) / scales) ** 2, axis=0)
+        noise = np.reshape(surrogate.noises, (1, -1)) if sem is None else sem.reshape(shape)
         # The mean square of the noise is itself uncertain, so it is granted three standard errors.
-        if np.any(np.mean(missed**2, axis=0) > tolerance**2 + scatter * (1 + 3 * math.sqrt(2 / len(runs)))):
+        allowed = tolerance**2 + np.mean((noise / scales) ** 2, axis=0) * (1 + 3 * math.sqrt(2 / len(runs)))
+        if surrogate.worst(np.mean(missed**2, axis=0), allowed) > 1:
             return False
     return True
 

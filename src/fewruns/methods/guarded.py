@@ -17,9 +17,11 @@ from fewruns.inputs.joint import Inputs
 from fewruns.methods.confirmation import FEWEST_DRAWN
 from fewruns.methods.training import training_data
 from fewruns.runs import Run, Runs
-from fewruns.surrogates.gp.fitting import Options, fit_process
+from fewruns.surrogates.field import Field
+from fewruns.surrogates.gp.fitting import Options, process_fitter
 from fewruns.surrogates.gp.process import MOST_RUNS
-from fewruns.surrogates.surrogate import Surrogate, assemble
+from fewruns.surrogates.surrogate import Surrogate
+from fewruns.surrogates.vectors import fit_columns
 from fewruns.threads import threads_for
 from fewruns.traces.stop import StopRule
 
@@ -131,7 +133,7 @@ class Guarded:
         return answer or None
 
     def _allowed(self, name: str) -> Array:
-        return np.array([self._tolerance * part.data.scale for part in self.surrogates[name].parts])
+        return self._tolerance * self.surrogates[name].scales.reshape(self.surrogates[name].shape)
 
     def _run(self, x: Array, inputs: Mapping[str, Any]) -> Run:
         (run,) = self.runner.run([inputs])
@@ -174,6 +176,7 @@ class Guarded:
             first is None
             or np.any(flat)
             or constant
+            or any(isinstance(each, Field) for each in self.surrogates.values())
             or len(self._rows) >= min(_GROWTH * self._fitted_to, MOST_RUNS)
         ):
             self._fit()
@@ -191,8 +194,9 @@ class Guarded:
         inputs, self._fitted_to = Inputs.spanning(runs.x, runs.names), len(self._rows)
         with threads_for(len(runs)):
             for name in runs.shapes:
-                columns, stacked = training_data(runs, name, inputs)
-                self.surrogates[name] = assemble([fit_process(data, _OPTIONS) for data in columns], stacked)
+                self.surrogates[name] = fit_columns(
+                    *training_data(runs, name, inputs), process_fitter(_OPTIONS), logarithms=False
+                )
 
 
 def _error_for(surrogate: Surrogate, run: Run, name: str) -> Any:

@@ -38,18 +38,18 @@ class _Procedure:
         return self._most - len(set(self._campaign.asked_for).difference(self._campaign.ledger.imported))
 
     def _squares(self, choice: Choice, output: str) -> Array:
-        """Return each output point's mean square error on the full-space runs, less their noise."""
-        tests = self.tests.having(output)
-        sem = tests.sem(output)
-        squares = (choice.surrogate.predict(tests.x) - tests.y(output)) ** 2 - (0 if sem is None else sem**2)
+        """Return each part's mean square error on the full-space runs, less their noise."""
+        tests, surrogate = self.tests.having(output), choice.surrogate
+        squares = (surrogate.of_parts.predict(tests.x) - surrogate.encode(tests.y(output))) ** 2
+        if (sem := tests.sem(output)) is not None:
+            squares -= sem**2 if surrogate.of_parts is surrogate else surrogate.of_parts.noises**2
         return np.asarray(np.maximum(squares.reshape(len(tests), -1).mean(axis=0), 0))
 
     def passes(self, choice: Choice, output: str) -> bool:
-        allowed = self._tolerance**2 * np.var(self.tests.having(output).y(output), axis=0)
-        return bool(
-            (self._squares(choice, output) <= allowed).all()
-            and np.max(choice.surrogate.error) <= self._tolerance
-        )
+        surrogate = choice.surrogate
+        variances = np.var(surrogate.encode(self.tests.having(output).y(output)), axis=0).ravel()
+        tested = math.sqrt(surrogate.worst(self._squares(choice, output), variances))
+        return max(tested, surrogate.overall_error) <= self._tolerance
 
     def fit(self, runs: Runs, output: str, inputs: Inputs) -> Choice:
         """The paper's surrogates take values only."""
@@ -67,7 +67,7 @@ class _Procedure:
                 inputs.names, [run for run in self._campaign.run(x) if self._campaign.key(run.x) in asked]
             )
             choice = self.fit(runs, output, inputs)
-            if self.left <= 0 or count > self._most or np.max(choice.surrogate.error) <= target:
+            if self.left <= 0 or count > self._most or choice.surrogate.overall_error <= target:
                 return choice
 
     def reduce(self, output: str, screening: Screening, whole: Choice) -> tuple[Choice, Screening]:
@@ -88,7 +88,7 @@ class _Procedure:
                 active,
                 list(np.outer(squares / scales**2, shares_of(inputs, screening.measures, active))),
             )
-            if np.max(choice.surrogate.error) < np.max(best[0].surrogate.error) or self.passes(
+            if choice.surrogate.overall_error < best[0].surrogate.overall_error or self.passes(
                 choice, output
             ):
                 best = choice, replace(screening, active=tuple(active))
@@ -98,7 +98,7 @@ class _Procedure:
         return min(
             best,
             (whole, replace(screening, active=tuple(order))),
-            key=lambda pair: float(np.max(pair[0].surrogate.error)),
+            key=lambda pair: pair[0].surrogate.overall_error,
         )
 
 

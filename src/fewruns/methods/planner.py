@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.inputs.joint import Inputs
-from fewruns.methods.acquisition import REFERENCES, Outlook, candidates
+from fewruns.methods.acquisition import REFERENCES, Outlook, candidates, sketched
 from fewruns.methods.suggestion import likely_errors
 from fewruns.methods.training import fittable, noise_model, training_data
 from fewruns.runs import Run, Runs
-from fewruns.surrogates.data import Data
+from fewruns.surrogates.data import MOST_APART, Data
 from fewruns.surrogates.gp.fitting import Options, fit_process
 from fewruns.surrogates.gp.likelihood import Model
 from fewruns.surrogates.gp.process import GaussianProcess
@@ -53,6 +54,21 @@ class Planner:
     def __init__(self, inputs: Inputs, seed: int) -> None:
         self._inputs, self._seed = inputs, seed
         self._models: dict[tuple[str, int], tuple[int, Model]] = {}
+        self._sketches: WeakKeyDictionary[Run, Run] = WeakKeyDictionary()
+
+    def _sketch(self, run: Run) -> Run:
+        """Return a run with each field replaced by a few sums over it."""
+        if run not in self._sketches:
+            outputs, sem = dict(run.outputs), dict(run.sem)
+            for name in (name for name, value in run.outputs.items() if np.size(value) > MOST_APART):
+                errors = np.broadcast_to(sem[name], np.shape(outputs[name])) if name in sem else 0.0
+                outputs[name], errors = sketched(np.ravel(outputs[name]), np.ravel(errors))
+                sem |= {name: errors} if name in sem else {}
+            bounds = {
+                name: each for name, each in run.bounds.items() if outputs.get(name) is run.outputs.get(name)
+            }
+            self._sketches[run] = replace(run, outputs=outputs, sem=sem, gradients={}, bounds=bounds)
+        return self._sketches[run]
 
     def _fit(self, key: tuple[str, int], data: Data) -> GaussianProcess:
         chosen_at, model = self._models.get(key, (0, None))
@@ -102,6 +118,7 @@ class Planner:
             return chance_of_success(*map(inputs.standardise, (x, runs.usable.x, failed)))
 
         references = inputs.sample(REFERENCES, seed=seed + 1)
+        runs = Runs(runs.names, [self._sketch(run) for run in runs])
         processes = self._processes(runs)
         outlooks = [
             Outlook(process, points, references, weight * chance(references))

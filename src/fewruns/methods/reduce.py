@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from fewruns.arrays import Array
 from fewruns.campaign.campaign import Campaign
 from fewruns.campaign.ledger import Ledger
@@ -175,9 +173,7 @@ class Reduce:
                     output: (choice, each.after(found[output][1]) if output in found else each)
                     for output, (choice, each) in now.items()
                 }
-            worst = max(
-                (float(np.max(choice.surrogate.error)) for choice, _ in found.values()), default=math.inf
-            )
+            worst = max((choice.surrogate.overall_error for choice, _ in found.values()), default=math.inf)
             tolerance, least = self.tolerance or 0.0, 0
             if self.tolerance and worst <= tolerance:
                 if differences:  # a check needs only the value, which spares its differences

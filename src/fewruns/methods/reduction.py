@@ -15,9 +15,9 @@ from fewruns.methods.training import fit_output, training_data
 from fewruns.runs import Runs
 from fewruns.sensitivity.derivatives import DerivativeMeasures
 from fewruns.sensitivity.screening import Reduction, Round, Screening
+from fewruns.surrogates.modes import Modes
 from fewruns.surrogates.reduced import Reduced, centre_of, onto_subspace
 from fewruns.surrogates.selection import Choice, choose
-from fewruns.surrogates.surrogate import Response, assemble
 
 _POINTS = 2048
 _NEGLIGIBLE = 0.3  # fixing that costs this share of the surrogate's own error raises that by 4%
@@ -36,13 +36,13 @@ def reduce_output(
     runs: Runs, output: str, inputs: Inputs, kind: str, tolerance: float | None, source: str
 ) -> tuple[Choice, Screening]:
     """Fit to all the runs, and fix what can be fixed. No run is made for it."""
-    columns, stacked = training_data(runs, output, inputs)
+    columns, layout = training_data(runs, output, inputs)
     if columns[0].gradient is None:
         whole = fit_output(runs, output, inputs, kind)
         return _fix_in(whole, surrogate_measures(whole.surrogate), tolerance, "surrogate", len(columns[0]))
     measures = measures_of(runs, output, inputs)
-    if len(inputs.varying) <= _MOST_WITH_GRADIENTS:
-        return _fix_in(choose(columns, stacked, kind), measures, tolerance, source, len(columns[0]))
+    if len(inputs.varying) <= _MOST_WITH_GRADIENTS or isinstance(layout, Modes):
+        return _fix_in(choose(columns, layout, kind), measures, tolerance, source, len(columns[0]))
     order = order_of(inputs, measures)
 
     def cost(count: int) -> float:
@@ -51,10 +51,10 @@ def reduce_output(
     def fit(allowed: float, most: int) -> tuple[Choice, list[str]]:
         active = order[: _fewest(most, lambda count: cost(count) <= allowed)]
         moved, lost = zip(*(onto_subspace(data, active) for data in columns), strict=True)
-        return wrapped(choose(moved, stacked, kind), inputs, active, lost), active
+        return wrapped(choose(moved, layout, kind), inputs, active, lost), active
 
     choice, active = fit(_FIRST_SHARE * (tolerance or _USUAL_TOLERANCE), _MOST_WITH_GRADIENTS)
-    allowed = _room(float(np.max((choice.inner or choice).surrogate.error)), tolerance)
+    allowed = _room((choice.inner or choice).surrogate.overall_error, tolerance)
     # The first share stays: scores of faint inputs would win back little of it, and spoil the fit.
     allowed = max(allowed, _FIRST_SHARE * (tolerance or 0.0))
     most = min(len(order), _MOST_EQUATIONS // len(columns[0]))
@@ -80,17 +80,19 @@ def _fix_in(
     """Fix inputs in a surrogate of all of them, which itself tells what that costs."""
     surrogate, inputs = whole.surrogate, whole.surrogate.inputs
     order, x = order_of(inputs, measures), inputs.sample(_POINTS)
-    y, scales = (
-        surrogate.predict(x).reshape(_POINTS, -1),
-        np.array([part.data.scale for part in surrogate.parts]),
-    )
+    y, scales = surrogate.of_parts.predict(x).reshape(_POINTS, -1), surrogate.of_parts.scales
 
     def squares(count: int) -> Array:
-        fixed = surrogate.predict(np.where(np.isin(inputs.names, order[:count]), x, centre_of(inputs)))
+        fixed = surrogate.of_parts.predict(
+            np.where(np.isin(inputs.names, order[:count]), x, centre_of(inputs))
+        )
         return np.asarray(np.mean(((fixed.reshape(y.shape) - y) / scales) ** 2, axis=0))
 
-    allowed = _room(float(np.max(surrogate.error)), tolerance) ** 2 * np.var(y / scales, axis=0) + 1e-24
-    count = _fewest(len(order), lambda count: bool((squares(count) <= allowed).all()))
+    allowed = _room(surrogate.overall_error, tolerance) ** 2 * np.var(y / scales, axis=0) + 1e-24
+    weights = (scales / scales.max()) ** 2 + 1e-200
+    count = _fewest(
+        len(order), lambda count: surrogate.worst(weights * squares(count), weights * allowed) <= 1
+    )
     lost = np.outer(squares(count), shares_of(inputs, measures, order[:count]))
     return wrapped(whole, inputs, order[:count], list(lost)), _screening(
         measures, order[:count], source, points
@@ -112,9 +114,7 @@ def wrapped(choice: Choice, inputs: Inputs, active: Sequence[str], lost: Sequenc
         Reduced(inputs, part, active, each) for part, each in zip(choice.surrogate.parts, lost, strict=True)
     ]
     # Held-out scores are those of the inner surrogate, and would flatter the reduced one.
-    return Choice(
-        assemble(parts, not isinstance(choice.surrogate, Response)), choice.reason, None, inner=choice
-    )
+    return Choice(choice.surrogate.with_parts(parts), choice.reason, None, inner=choice)
 
 
 def _screening(measures: DerivativeMeasures, active: Sequence[str], source: str, points: int) -> Screening:
@@ -126,16 +126,21 @@ def describe(choice: Choice, screening: Screening, full_space: Array) -> Reducti
     surrogate, inner = choice.surrogate, (choice.inner or choice)
     inputs, first = surrogate.inputs, surrogate.parts[0]
     x = inputs.sample(_POINTS)
-    y, error = surrogate.predict(x), np.asarray(surrogate.error)
+    y, error = surrogate.of_parts.predict(x), np.asarray(surrogate.of_parts.error)
     spread = y.var(axis=0) / np.maximum(1 - error**2, 1e-3)
     r2 = inner.validation.r2 if inner.validation else None
-    full = inner.surrogate.predict(x) if inner.surrogate.inputs == inputs else full_space
+    full = (
+        inner.surrogate.of_parts.predict(x)
+        if inner.surrogate.inputs == inputs
+        else surrogate.encode(full_space)
+    )
+    fixing = np.array([part.fixing_error if isinstance(part, Reduced) else 0.0 for part in surrogate.parts])
     return Reduction(
         screening,
         fixed=first.fixed if isinstance(first, Reduced) else {},
         alpha=len(screening.active) / len(inputs.varying),
-        error=float(error.max()),
-        fixing_error=max(part.fixing_error if isinstance(part, Reduced) else 0.0 for part in surrogate.parts),
+        error=surrogate.overall_error,
+        fixing_error=math.sqrt(surrogate.worst(fixing**2 * np.ravel(spread), np.ravel(spread))),
         eps_loo=0.0 if r2 is None else 1 - r2,
         eps_l2=math.sqrt(np.sum(error**2 * spread) / (np.sum(spread + y.mean(axis=0) ** 2) + 1e-300)),
         reduced=y,

@@ -146,10 +146,10 @@ def spread_points(inputs: Inputs, count: int, seed: int) -> Array:
 
 def measures_of(runs: Runs, output: str, inputs: Inputs) -> DerivativeMeasures:
     """Return an output's measures from the runs' gradients or, without those, from a surrogate's."""
-    columns, stacked = training_data(runs, output, inputs)
+    columns, layout = training_data(runs, output, inputs)
     runs = runs.having(output)
     if (gradient := runs.gradient(output)) is None:
-        return surrogate_measures(choose(columns, stacked).surrogate)
+        return surrogate_measures(choose(columns, layout).surrogate)
     squares = standard_squares(inputs, runs.x, gradient)
     # A few values give a poor variance, so it comes from a quick expansion that has the gradients too.
     sizes = squares.mean(axis=0)
@@ -169,7 +169,7 @@ def measures_of(runs: Runs, output: str, inputs: Inputs) -> DerivativeMeasures:
 
 def surrogate_measures(surrogate: Surrogate) -> DerivativeMeasures:
     """Return the measures of a surrogate's gradients, with intervals that hold its error."""
-    inputs = surrogate.inputs
+    inputs, surrogate = surrogate.inputs, surrogate.of_parts
     x = inputs.sample(_ON_SURROGATE)
     y = surrogate.predict(inputs.sample(4096)).reshape(4096, -1)
     variance, error = float(y.var(axis=0).sum()), float(np.sum(y.var(axis=0) * np.square(surrogate.error)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -10,8 +11,9 @@ import numpy as np
 from fewruns.arrays import Array, check_count, check_number
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.distribution import normal_quantile
-from fewruns.methods.acquisition import REFERENCES, Outlook, candidates
-from fewruns.surrogates.data import Data
+from fewruns.methods.acquisition import REFERENCES, Outlook, candidates, sketched
+from fewruns.surrogates.data import Data, prepare
+from fewruns.surrogates.field import Field
 from fewruns.surrogates.gp.fitting import fit_process
 from fewruns.surrogates.gp.process import GaussianProcess
 from fewruns.surrogates.selection import representatives
@@ -49,7 +51,7 @@ def suggest(
     with threads_for(len(surrogate.parts[0].data)):
         if target is None and goal == "improve":
             points = _most_telling(surrogate, count, seed)
-        elif len(surrogate.parts) > 1:
+        elif math.prod(surrogate.shape) > 1:
             raise InputError("a goal or a target needs a surrogate of one output.")
         elif target is None:
             points = _most_promising(
@@ -69,6 +71,14 @@ def suggest(
 
 
 def _processes(surrogate: Surrogate) -> list[GaussianProcess]:
+    if isinstance(surrogate, Field):
+        y, errors = (each.reshape(len(each), -1) for each in surrogate.observed)
+        values, sem = sketched(y, errors)
+        data = surrogate.parts[0].data
+        return [
+            fit_process(each)
+            for each in prepare(data.x, values, data.inputs, None if data.sem is None else sem)[0]
+        ]
     parts = {id(part.data): part for part in surrogate.parts}
     chosen = representatives([part.data for part in surrogate.parts], 4) or [surrogate.parts[0].data]
     return [

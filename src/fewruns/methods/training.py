@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from fewruns.campaign.relevance import inside
 from fewruns.errors import InputError
 from fewruns.inputs.joint import Inputs
 from fewruns.runs import Runs
-from fewruns.surrogates.data import Data, prepare
+from fewruns.surrogates.chaos.fitting import MOST_PROJECTED
+from fewruns.surrogates.data import MOST_APART, Data, Layout, prepare
 from fewruns.surrogates.selection import Choice, choose
 from fewruns.surrogates.validation import Validation
 
@@ -63,7 +64,9 @@ def noise_model(runs: Runs, output: str) -> NoiseModel | None:
     return NoiseModel.fit(runs.y(output)[sound], sem[sound], duration[sound])
 
 
-def training_data(runs: Runs, output: str, inputs: Inputs) -> tuple[list[Data], bool]:
+def training_data(
+    runs: Runs, output: str, inputs: Inputs, apart: float = MOST_APART
+) -> tuple[list[Data], Layout]:
     """Return what `prepare` does for the usable runs, with the errors of traces made steadier.
 
     A short run's own error is itself noisy, and low where its mean is low, which would pull a weighted
@@ -81,14 +84,14 @@ def training_data(runs: Runs, output: str, inputs: Inputs) -> tuple[list[Data], 
             sem[pooled] *= np.exp(-min(_OWN_SCATTER / (ratios.var() + 1e-12), 0.8) * ratios)
         unsaturated = ~sound & (size < 2)
         sem[unsaturated] = np.hypot(sem[unsaturated], _UNSATURATED * y.std())
-    sem = np.zeros(y.shape) if sem is None and runs.rows[0].exact else sem
+    sem = np.zeros(len(y)) if sem is None and runs.rows[0].exact else sem
+    gradient, bounds = runs.gradient(output), runs.rows[0].bounds.get(output)
     try:
-        columns, stacked = prepare(
-            runs.x, y, inputs, sem, runs.gradient(output), runs.rows[0].bounds.get(output)
+        return prepare(
+            runs.x, y, inputs, sem, gradient, bounds, failed=np.array(failed) if failed else None, apart=apart
         )
     except InputError as error:
         raise InputError(f"{output}: {error}") from error
-    return [replace(data, failed=np.array(failed)) for data in columns] if failed else columns, stacked
 
 
 def fittable(runs: Runs, fewest: int = FEWEST_TO_FIT) -> list[str]:
@@ -101,7 +104,9 @@ def fit_output(runs: Runs, output: str, inputs: Inputs, kind: str, why: str = "a
 
     They often do. But the range may have been narrowed to leave out a jump or a pole.
     """
-    near = runs if kind == "projection" else inside(runs, inputs)
+    if kind == "projection":
+        return choose(*training_data(runs, output, inputs, MOST_PROJECTED), kind, why)
+    near = inside(runs, inputs)
     whole, count = choose(*training_data(runs, output, inputs), kind, why), len(near.having(output))
     if count == len(runs.having(output)) or count < max(FEWEST_TO_FIT, len(inputs.varying) + 2):
         return whole

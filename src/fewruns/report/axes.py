@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from fewruns.report.charts.chart import BAND_OPACITY, INK, Chart, Mark
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_LEGEND = {"fontsize": "small"}
+_MOST_STRETCH = 6.0  # the ratio of a map's sides up to which it is drawn to scale
 
 
 def literal(text: str) -> str:
@@ -26,12 +30,18 @@ def current(ax: Axes | None) -> Axes:
     return plt.gca()
 
 
-def draw(chart: Chart, ax: Axes | None, *, legend: bool = True) -> Axes:
-    """Draw on an axes, or on the current one. Names never go through TeX, whatever the style says."""
+def draw(chart: Chart, ax: Axes | None, *, legend: Mapping[str, Any] | None = _LEGEND) -> Axes:
+    """Draw on an axes, or on the current one, with these options for a `legend`.
+
+    Names never go through TeX, whatever the style says.
+    """
     ax = current(ax)
     colours: dict[int | str, Any] = {}
     named = []
     for mark in chart.marks:
+        if mark.kind == "map":
+            _draw_map(ax, mark)
+            continue
         if mark.colour not in colours:
             colours[mark.colour] = _colour(ax, mark.colour)
         artist = _draw_mark(ax, mark, colours[mark.colour], _colour(ax, INK))
@@ -39,7 +49,7 @@ def draw(chart: Chart, ax: Axes | None, *, legend: bool = True) -> Axes:
     _set_axes(ax, chart)
     if legend and named:
         # A label that starts with an underscore would be left out, so the words go in afterwards.
-        box = ax.legend([artist for artist, _ in named], ["label"] * len(named), fontsize="small")
+        box = ax.legend([artist for artist, _ in named], ["label"] * len(named), **legend)
         for text, (_, label) in zip(box.get_texts(), named, strict=True):
             text.set(text=label, usetex=False)
     return ax
@@ -72,6 +82,25 @@ def _draw_mark(ax: Axes, mark: Mark, colour: Any, ink: Any) -> Any:
         ax.vlines(x, low, high, color=colour, linewidth=0.8, alpha=0.6)
     face = ax.get_facecolor() if mark.hollow else colour
     return ax.plot(x, y, "o", color=colour, markersize=3.5, markerfacecolor=face, markeredgewidth=0.8)[0]
+
+
+def _draw_map(ax: Axes, mark: Mark) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    mesh = ax.pcolormesh(
+        mark.x,
+        mark.y,
+        np.ma.masked_invalid(np.asarray(mark.values)),
+        shading="nearest",
+        cmap=str(mark.colour),
+        rasterized=True,
+    )
+    mesh.set_clim(float(np.asarray(mark.low)), float(np.asarray(mark.high)))
+    if 1 / _MOST_STRETCH < np.ptp(mark.y) / np.ptp(mark.x) < _MOST_STRETCH:
+        ax.set_aspect("equal")
+    bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.035, 1)), ticks=MaxNLocator(4))
+    bar.ax.yaxis.get_offset_text().set_horizontalalignment("left")
+    ax.set_title(literal(mark.label), loc="left", fontsize="medium", usetex=False)
 
 
 def _set_axes(ax: Axes, chart: Chart) -> None:

@@ -17,17 +17,19 @@ from markupsafe import Markup
 from fewruns.errors import InputError, Unfinished, listing
 from fewruns.report import wording
 from fewruns.report.console import printable, rounded, with_error
-from fewruns.report.documents import mark_of
+from fewruns.report.documents import field_paths, mark_of
 from fewruns.report.files import GENERATOR, REPORT, write_text
 from fewruns.report.panels import Panel, groups
 from fewruns.report.svg import as_svg
 from fewruns.result import Result
 from fewruns.runs import STATUSES, Run
 from fewruns.sensitivity.statistics import MOMENT_NAMES
+from fewruns.steps import tracked
 from fewruns.threads import threads_for
 
 # What keeps the page readable and small. The folder's other files hold the rest.
 _MOST_ANSWERS, _MOST_DRAWN, _MOST_LISTED = 6, 12, 500  # outputs
+_FEW_DRAWN = 3  # of more outputs than can all be drawn
 _MOST_DOUBTS = 12
 _MOST_RUNS, _MOST_COLUMNS = 30, 4
 _LONGEST_FILE = 200_000  # characters of a study file
@@ -61,7 +63,7 @@ def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.globals |= {"generator": Markup(GENERATOR), "drawn": _drawn}
+    environment.globals |= {"generator": Markup(GENERATOR)}
     environment.filters["tidied"] = _tidied
     return environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
 
@@ -73,9 +75,9 @@ def _tidied(cell: str) -> str:
     )
 
 
-def _drawn(panel: Panel) -> Markup:
+def _drawn(panel: Panel, number: int) -> Markup:
     try:
-        return Markup(as_svg(panel.chart(), panel.title))
+        return Markup(as_svg(panel.chart(), panel.title, number))
     except Unfinished:
         raise
     except Exception as error:
@@ -88,7 +90,15 @@ def _content(result: Result) -> dict[str, Any]:
     many = len(result.statistics) > _MOST_ANSWERS
     answered = list(result.statistics)[: _MOST_ANSWERS // 2 if many else None]  # the doubts stay in sight
     doubts = list(dict.fromkeys(wording.doubts(result)))
+    sections = [
+        _section(result, name)
+        for name in outputs[: _MOST_DRAWN if len(outputs) <= _MOST_DRAWN else _FEW_DRAWN]
+    ]
+    panels = [panel for section in sections for group in section["groups"] for panel in group.panels]
     return {
+        "drawn": {
+            panel: _drawn(panel, number) for number, panel in enumerate(tracked(panels, "figures drawn"))
+        },
         "result": result,
         "mark": Markup(mark_of(result)),
         "title": listing(outputs[:3]) + (f" and {len(outputs) - 3} more" if len(outputs) > 3 else ""),
@@ -96,8 +106,8 @@ def _content(result: Result) -> dict[str, Any]:
         "overview": _overview(result) if many else None,
         "doubts": doubts[:_MOST_DOUBTS],
         "more_doubts": doubts[_MOST_DOUBTS:_MOST_LISTED],
-        "sections": [_section(result, name) for name in outputs[:_MOST_DRAWN]],
-        "undrawn": len(outputs[_MOST_DRAWN:]),
+        "sections": sections,
+        "undrawn": len(outputs) - len(sections),
         "runs": _runs(result),
         "inputs": _inputs(result),
         "correlations": listing(_correlations(result)),
@@ -112,7 +122,7 @@ def _overview(result: Result) -> _Table:
             str(found.mean),
             str(found.std),
             next((f"{top} ({wording.percent(q.value)})" for top, q in found.ranking.items()), ""),
-            f"{np.max(result.choices[name].surrogate.error):.2g}",
+            f"{result.choices[name].surrogate.overall_error:.2g}",
         ]
         for name, found in list(result.statistics.items())[:_MOST_LISTED]
     ]
@@ -150,6 +160,8 @@ def _moments(result: Result, output: str) -> _Table:
 def _surrogate(result: Result, output: str) -> Iterator[str]:
     choice = result.choices[output]
     yield f"Surrogate: {choice.surrogate.summary}."
+    if path := field_paths(result).get(output):
+        yield f"The statistics at all points are in {path}."
     if choice.reason != "as asked":
         yield f"It was taken because {choice.reason}."
     if choice.held_out is None and not result.statistics[output].verdict:

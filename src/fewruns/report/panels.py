@@ -10,23 +10,24 @@ import numpy as np
 
 from fewruns.report.charts import fit, spread
 from fewruns.report.charts.chart import Chart, on_one_scale
+from fewruns.report.charts.maps import QUIET, Maps
 from fewruns.report.charts.traces import HISTORIES, history_chart, trace_chart
 from fewruns.report.console import with_error
 from fewruns.report.wording import held_out_scores
 from fewruns.result import Result, RunTrace
-from fewruns.surrogates.selection import has_learning_curve
+from fewruns.surrogates.learning import has_learning_curve
 from fewruns.traces.estimate import MeanEstimate
 from fewruns.traces.mean import mean_history
 from fewruns.traces.timeline import Trace
 
-_MOST_CUTS = 6
+_MOST_CUTS, _MOST_MAPS = 6, 3  # inputs
 _EXACT = 1e-6  # an error under this is rounding, whose course tells nothing
 _TRACE_POINTS = 1200  # two for each dot of a wide screen
 _HISTORY_POINTS = 20
 _HISTORY_SAMPLES = 2_000_000  # a long trace gets fewer points, since each is a new estimate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Panel:
     """One figure. `chart` is called when it is drawn, so that a fault there costs no other."""
 
@@ -54,23 +55,44 @@ def _of_answer(result: Result, output: str) -> list[Group]:
     statistics = result.statistics[output]
     if statistics.verdict and not statistics.inconclusive:  # it is constant
         return []
+    maps = Maps(result, output)
     return [
-        Group("Spread, and where it comes from", list(_of_spread(result, output))),
+        Group(
+            "Spread, and where it comes from",
+            list(_of_spread(result, output, maps)),
+            _section(result, output, maps),
+        ),
         _of_cuts(result, output),
-        Group("How good the surrogate is", list(_of_fit(result, output))),
+        Group("How good the surrogate is", list(_of_fit(result, output, maps))),
         Group("Screening", list(_of_screening(result, output))),
     ]
+
+
+def _section(result: Result, output: str, maps: Maps) -> str:
+    return (
+        f"The figures are taken at {maps.where}, where {output} spreads most."
+        if maps.axes and maps.where
+        else ""
+    )
 
 
 def _largest(shown: int, count: int) -> str:
     return f" These are the {shown} largest of {count}." if count > shown else ""
 
 
-def _of_spread(result: Result, output: str) -> Iterator[Panel]:
+def _of_spread(result: Result, output: str, maps: Maps) -> Iterator[Panel]:
     statistics = result.statistics[output]
     vector, count = bool(np.ndim(statistics.mean.value)), len(statistics.ranking)
     sobol = statistics.first is not None
-    if vector:
+    if maps.exist:
+        yield Panel("Mean", partial(maps.chart, "mean"))
+        yield Panel("Deviation", partial(maps.chart, "std"), "How far the inputs move it at each point.")
+        words = f"Blank where the deviation is under {QUIET:.0%} of its largest."
+        for name in list(statistics.ranking)[: _MOST_MAPS * (count > 1)]:
+            yield Panel(
+                f"{'Total index' if sobol else 'Shapley effect'} of {name}", partial(maps.chart, name), words
+            )
+    elif vector:
         words = (
             "The bands show how far the inputs move it, with the surrogate's error added. "
             "The grey one is the interval of the mean."
@@ -81,7 +103,7 @@ def _of_spread(result: Result, output: str) -> Iterator[Panel]:
             spread.density_chart, statistics, result.labels.of(output), result.reductions.get(output)
         )
         yield Panel("Density", chart, "What the inputs' uncertainty makes of it, without the noise of a run.")
-    if vector and count:
+    if vector and count and not maps.exist:
         words = "Each input's share of the variance at each point." + _largest(spread.MOST_LINES, count)
         yield Panel(
             "Indices along the profile", partial(spread.profile_indices_chart, result, output, None), words
@@ -92,7 +114,9 @@ def _of_spread(result: Result, output: str) -> Iterator[Panel]:
             if sobol
             else "The inputs are correlated, so each gets a fair share of what they explain together."
         )
-        title = ("Sobol indices" if sobol else "Shapley effects") + " of the whole profile" * vector
+        title = (
+            "Sobol indices" if sobol else "Shapley effects"
+        ) + f" of the whole {'field' if maps.exist else 'profile'}" * vector
         yield Panel(
             title, partial(spread.indices_chart, statistics), words + _largest(spread.MOST_BARS, count)
         )
@@ -128,18 +152,28 @@ def _of_cuts(result: Result, output: str) -> Group:
     return Group("Response to each input", panels, caption)
 
 
-def _of_fit(result: Result, output: str) -> Iterator[Panel]:
+def _of_fit(result: Result, output: str, maps: Maps) -> Iterator[Panel]:
     choice, vector = result.choices[output], bool(result.runs.shapes[output])
+    if maps.exist:
+        yield Panel(
+            "Error at each point", partial(maps.chart, "error"), "The expected error of a prediction."
+        )
     if scores := choice.held_out:
         words = "Each run is predicted by a fit that has not seen it"
-        words += ", before any input is fixed" * bool(choice.inner) + ", at up to three points" * vector
+        words += ", before any input is fixed" * bool(choice.inner) + ", at a few points" * vector
         chart = partial(fit.validation_chart, scores, result.labels.of(output))
         words += f". {held_out_scores(scores)}"
-        if np.min(choice.surrogate.error) ** 2 > max(4 * (1 - (scores.r2 or 0)), 0.01) and not choice.inner:
+        if (
+            min(np.min(choice.surrogate.error), choice.surrogate.overall_error) ** 2
+            > max(4 * (1 - (scores.r2 or 0)), 0.01)
+            and not choice.inner
+        ):
             words += " The surrogate's stated error is larger, since it also counts places far from any run."
         yield Panel("Predicted against observed", chart, words)
-    if has_learning_curve(part := fit.worst_part(choice)) and part.relative_error > _EXACT:
-        words = "The expected error of a fit to the first runs alone" + ", at the worst point" * vector
+    if has_learning_curve(part := fit.curve_of(choice)) and part.overall_error > _EXACT:
+        words = "The expected error of a fit to the first runs alone" + ", at the worst point" * (
+            vector and not part.shape
+        )
         words += ". While it still falls, more runs would help."
         yield Panel("Error against cost", partial(fit.error_chart, result, output), words)
 

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from fewruns.arrays import check_count
 from fewruns.errors import InputError, check_choice, listing
+from fewruns.labels import Labels
 from fewruns.report.axes import draw, literal
 from fewruns.report.charts import fit, spread
+from fewruns.report.charts.maps import Maps
 from fewruns.report.charts.traces import HISTORIES, history_chart, trace_chart
-from fewruns.result import Labels, Result
+from fewruns.result import Result
 from fewruns.sensitivity.screening import Screening
 from fewruns.sensitivity.statistics import INDEX_NAMES, Statistics
 from fewruns.surrogates.surrogate import Surrogate
@@ -57,7 +59,7 @@ def plot_trace(
     """Draw a trace with its ramp-up in grey, and its mean with the interval."""
     trace = clean(values, time)
     estimate = estimate or estimate_mean(trace.values, trace.time)
-    return draw(trace_chart(trace, estimate, label, "time", _MOST_POINTS), ax, legend=False)
+    return draw(trace_chart(trace, estimate, label, "time", _MOST_POINTS), ax, legend=None)
 
 
 def plot_history(history: Sequence[MeanEstimate], quantity: str = "mean", *, ax: Axes | None = None) -> Axes:
@@ -146,6 +148,16 @@ def plot_profile_indices(
     return draw(
         spread.profile_indices_chart(result, _name(result, output), kind, check_count("most", most)), ax
     )
+
+
+def plot_map(
+    result: Result, output: str | None = None, *, quantity: str = "std", ax: Axes | None = None
+) -> Axes:
+    """Draw a field's "mean", "std" or surrogate's "error", or with an input's name its total index.
+
+    A field of three dimensions, or of several components, is cut through the point where it spreads most.
+    """
+    return draw(Maps(result, _name(result, output)).chart(quantity), ax)
 
 
 def _screening(result: Result | Screening, output: str | None) -> Screening:

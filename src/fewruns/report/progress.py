@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from fewruns.campaign.campaign import Progress
+from fewruns.steps import has_listener, listening
 
 _BAR = 24
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 600.0  # seconds between the lines of a log, which grow further apart
@@ -96,3 +98,27 @@ def progress_display(shown: bool) -> Iterator[Callable[[Progress], None]]:
         console=target, transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
     ) as live:
         yield observe
+
+
+@contextmanager
+def steps_display(shown: bool | None) -> Iterator[None]:
+    """Write a line to stderr now and then, once an analysis has taken a while.
+
+    With None, that is done on a terminal, or as whoever called has arranged it.
+    """
+    if shown is None and (has_listener() or not sys.stderr.isatty()):
+        yield
+        return
+    began, next_at = 0.0, _FIRST_LINE
+
+    def listen(words: str) -> None:
+        nonlocal began, next_at
+        began = began or time.monotonic()
+        if (elapsed := time.monotonic() - began) >= next_at:
+            from fewruns.report.console import console, say
+
+            say(console(stderr=True), f"Analysis, {_clock(elapsed)} so far. {words}.", "dim")
+            next_at = elapsed + min(max(elapsed / 2, _FIRST_LINE), _LONGEST_SILENCE)
+
+    with listening(None if shown is False else listen):
+        yield

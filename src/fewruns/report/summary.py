@@ -12,6 +12,7 @@ from fewruns.campaign.outputs import describe_point
 from fewruns.campaign.status import Preview, Status
 from fewruns.errors import listing
 from fewruns.report.console import grid, rounded, say, text, with_error
+from fewruns.report.documents import field_paths
 from fewruns.report.files import REPORT
 from fewruns.report.wording import fixing_cost, held_out_scores, paper_measures, profile_table
 from fewruns.result import Result
@@ -41,6 +42,8 @@ def print_result(result: Result, target: Console) -> None:
             _print_moments(statistics, target)
         _print_indices(statistics, target)
         _print_surrogate(result.choices[name], target)
+        if path := field_paths(result).get(name):
+            say(target, f" The statistics at all points are in {path}.", "dim")
         if name in result.reductions:
             _print_reduction(result.reductions[name], target)
     target.print()

@@ -9,6 +9,7 @@ import numpy as np
 from fewruns.errors import listing
 from fewruns.inputs.distribution import Distribution
 from fewruns.report.charts.chart import thinned
+from fewruns.report.console import rounded
 from fewruns.result import Result
 from fewruns.sensitivity.quantity import Quantity
 from fewruns.sensitivity.screening import Reduction
@@ -35,13 +36,22 @@ def answer(result: Result, output: str) -> str:
 
     mean, std = statistics.mean, statistics.std
     if np.ndim(mean.value):
-        axis, values = result.labels.along(output, len(mean.value))
-        widest = int(np.argmax(std.value))
-        start = (
-            f"{output} has a mean of {amount(mean.at(0))} at {axis} = {values[0]:.3g}, and of "
-            f"{amount(mean.at(-1))} at {axis} = {values[-1]:.3g}."
+        geometry, widest = result.geometry(output), statistics.widest
+        is_line = len(geometry.coordinates) == 1
+        first, last = (
+            (0, mean.value.size - 1) if is_line else (int(mean.value.argmin()), int(mean.value.argmax()))
         )
-        spread = f"{amount(std.at(widest))} where it is widest, at {axis} = {values[widest]:.3g}"
+        ends = [f"{amount(mean.at(point))} at {geometry.place(point)}" for point in (first, last)]
+        start = (
+            f"{output} has a mean of {ends[0]}, and of {ends[1]}."
+            if is_line
+            else f"The mean of {output} runs from {ends[0]}, to {ends[1]}."
+        )
+        spread = f"{amount(std.at(widest))} where it is widest, at {geometry.place(widest)}"
+        if result.is_field(output):
+            whole = np.hypot.reduce(std.value, axis=None) / np.sqrt(std.value.size)
+            amounts = f"{rounded(whole)} {unit}".strip()
+            spread += f", and of {amounts} as a root mean square over its {std.value.size:,} values"
     else:
         start = f"The mean of {output} is {amount(mean)}."
         spread = amount(std) + (f", or {percent(statistics.cv.value)} of the mean" if statistics.cv else "")
@@ -65,9 +75,8 @@ def _influence(statistics: Statistics) -> str:
     (name, largest), *others = statistics.ranking.items()
     tied = any(share.high >= largest.value and share.value >= largest.low for _, share in others)
     counting = "as its Shapley effect" if statistics.first is None else "interactions included"
-    words = (
-        f"The input that matters most is {name}, with {percent(largest.value)} of the variance ({counting})"
-    )
+    whole = "all points' variance" if np.ndim(statistics.mean.value) else "the variance"
+    words = f"The input that matters most is {name}, with {percent(largest.value)} of {whole} ({counting})"
     if named := [f"{n} ({percent(q.value)})" for n, q in others[: _MOST_NAMED - 1] if q.value >= _MINOR]:
         words += f", followed by {' and '.join(named)}"
     words += ", but the intervals leave the order open." if tied else "."
@@ -102,10 +111,26 @@ def doubts(result: Result) -> Iterator[str]:
 def profile_table(result: Result, output: str) -> tuple[list[str], list[list[str]]]:
     """Return the headers and rows of a vector's moments at a few of its points."""
     mean, std = result.statistics[output].mean, result.statistics[output].std
-    axis, values = result.labels.along(output, size := len(mean.value))
-    points = thinned(size, _MOST_POINTS)
-    rows = [[f"{values[point]:.4g}", str(mean.at(point)), str(std.at(point))] for point in points]
-    return [f"point (of {size})" if axis == "point" else result.labels.of(axis), "mean", "deviation"], rows
+    geometry, size = result.geometry(output), mean.value.size
+    (axis, *others), numbered = geometry.coordinates, geometry.numbered
+    if others:
+        extremes = {
+            "widest spread": std.value.argmax(),
+            "least mean": mean.value.argmin(),
+            "greatest mean": mean.value.argmax(),
+        }
+        rows = [
+            [words, geometry.place(at), str(mean.at(at)), str(std.at(at))] for words, at in extremes.items()
+        ]
+        return [f"of {size:,} values", "at", "mean", "deviation"], rows
+    points = np.union1d(
+        thinned(size, _MOST_POINTS), [result.statistics[output].widest] * result.is_field(output)
+    ).astype(int)
+    rows = [
+        [f"{geometry.at(axis, at):{'.0f' if numbered else '.4g'}}", str(mean.at(at)), str(std.at(at))]
+        for at in points
+    ]
+    return [f"point (of {size})" if numbered else result.labels.of(axis), "mean", "deviation"], rows
 
 
 def distribution(given: Distribution) -> str:

@@ -13,7 +13,7 @@ _PERMUTATIONS = 499
 _MOST_RUNS = 500  # in the permutation test
 _PLAIN_TREND = 6  # standard errors; chance does not make such a slope, so it needs no permutations
 _FEWEST_RUNS = 12  # without known errors, fewer runs cannot tell noise from a rough response
-_CLEAR = 0.3  # a surrogate whose error is under this has plainly found an effect
+CLEAR = 0.3  # a surrogate whose error is under this has plainly found an effect
 _USELESS = 0.75  # and one whose error is above this has found nothing
 _EXCESS = 1.5  # errors are themselves estimates, so the scatter must exceed them by this factor in variance
 
@@ -43,7 +43,7 @@ def effect_is_seen(surrogate: Response) -> bool:
     rows = np.random.default_rng(0).permutation(len(data))[:_MOST_RUNS]
     if _has_pattern(data.z[rows], data.y[rows]):
         return True
-    return len(data) >= _FEWEST_RUNS and surrogate.relative_error < _CLEAR
+    return len(data) >= _FEWEST_RUNS and surrogate.relative_error < CLEAR
 
 
 def _has_pattern(z: Array, y: Array) -> bool:

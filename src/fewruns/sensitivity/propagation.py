@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,16 +15,20 @@ from fewruns.errors import InputError, listing
 from fewruns.inputs.joint import Inputs, as_inputs
 from fewruns.sensitivity.analysis import Analysis
 from fewruns.sensitivity.decomposition import ClosedForm
-from fewruns.sensitivity.effect import effect_is_seen
+from fewruns.sensitivity.effect import CLEAR, effect_is_seen
+from fewruns.sensitivity.fields import FieldAnalysis
 from fewruns.sensitivity.functions import on_points
-from fewruns.sensitivity.quantity import DRAWS, Quantity, quantity, summarise
+from fewruns.sensitivity.pointwise import PointwiseAnalysis
+from fewruns.sensitivity.quantity import DRAWS, Quantity, quantity
 from fewruns.sensitivity.sampling import Points, Resampled
 from fewruns.sensitivity.statistics import Statistics
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.data import UNBOUNDED
+from fewruns.surrogates.field import Field
 from fewruns.surrogates.surrogate import Response, Sampler, Surrogate
 
 _EVALUATIONS = 2**19  # of a cheap function or an expansion; a Gaussian process gets fewer as it grows
+_FIELD_PATIENCE, _POINTS_A_FUNCTION = 16, 4096  # a field may take longer, and its points come cheap
 _ANCHORS = 384
 _ROUNDING = 1e-9
 _NEAR_ZERO = 0.25  # an input that changes sign has no CV if its mean is under this many deviations
@@ -69,10 +74,16 @@ def restored(content: Mapping[str, Any], surrogate: Surrogate, seed: int) -> Sta
     )
 
 
-def _point_count(inputs: Inputs, cost: float) -> int:
+def _point_count(inputs: Inputs, model: Surrogate | int) -> int:
+    """Return the size of the samples for a surrogate, or for a cheap function of so many outputs."""
     if not inputs.varying:
         raise InputError("no input varies, so there is no uncertainty to propagate.")
-    return 1 << int(np.clip(math.log2(_EVALUATIONS / (cost * (len(inputs.varying) + 2))), 11, 16))
+    cost, fewest = float(model) if isinstance(model, int) else 0.0, 11
+    for part in () if isinstance(model, int) else model.parts:
+        cost += 1 if isinstance(part, Expansion) else max(3, len(part.data) / 30)
+    if isinstance(model, Field):
+        cost, fewest = cost / _FIELD_PATIENCE + math.prod(model.shape) / _POINTS_A_FUNCTION, 10
+    return 1 << int(np.clip(math.log2(_EVALUATIONS / (cost * (len(inputs.varying) + 2))), fewest, 16))
 
 
 def _of_function(function: Callable[..., Any], inputs: Inputs, seed: int) -> Analysis:
@@ -89,33 +100,47 @@ def _of_function(function: Callable[..., Any], inputs: Inputs, seed: int) -> Ana
         [(column(index), None) for index in range(len(constant))],
         np.outer(UNBOUNDED, np.ones(len(constant))),
     )
-    return Analysis(
-        inputs, probe.ndim == 2, None, lambda: parts, points, limits, constant, np.zeros_like(constant)
+    return PointwiseAnalysis(
+        inputs, probe.shape[1:], limits, constant, np.zeros_like(constant), None, lambda: parts, points
     )
 
 
 def _of_surrogate(surrogate: Surrogate, inputs: Inputs, seed: int, *, at_runs: bool = False) -> Analysis:
     parts, columns = surrogate.parts, _matching_columns(surrogate.inputs, inputs)
-    expansions = [part for part in parts if isinstance(part, Expansion)]
-    cost = len(expansions) + (len(parts) - len(expansions)) * max(3, len(parts[0].data) / 30)
-    count = _point_count(inputs, cost)
+    count = _point_count(inputs, surrogate)
     points = Resampled(inputs, count, seed, parts[0].data.x) if at_runs else Points(inputs, count, seed)
-
+    if isinstance(surrogate, Field):
+        constant = surrogate.modes.deviations == 0
+        seen = effect_is_seen(parts[0]) or surrogate.overall_error < CLEAR
+        kinds = [] if at_runs else ["first", "total"] if inputs.correlation is None else ["shapley"]
+        limits = np.array(surrogate.modes.limits)[:, None]
+        return FieldAnalysis(
+            inputs,
+            surrogate.shape,
+            limits,
+            constant,
+            ~constant & (not seen),
+            surrogate,
+            columns,
+            points,
+            kinds,
+        )
     exact = (
         all(map(ClosedForm.serves, parts))
         and inputs == surrogate.inputs
         and inputs.correlation is None
         and not at_runs
     )
-    closed_forms = [ClosedForm(part, seed) for part in expansions] if exact else None
+    closed_forms = [ClosedForm(cast(Expansion, part), seed) for part in parts] if exact else None
     constant = np.array([part.is_constant for part in parts])
     unseen = np.array(
         [not (flat or effect_is_seen(part)) for part, flat in zip(parts, constant, strict=True)]
     )
-    stacked = not isinstance(surrogate, Response)
-    limits = np.transpose([part.data.limits for part in parts])
-    sample = partial(_sampled, parts, points, columns)
-    return Analysis(inputs, stacked, closed_forms, sample, points, limits, constant, unseen)
+    limits, sample = (
+        np.transpose([part.data.limits for part in parts]),
+        partial(_sampled, parts, points, columns),
+    )
+    return PointwiseAnalysis(inputs, surrogate.shape, limits, constant, unseen, closed_forms, sample, points)
 
 
 def _sampled(parts: Sequence[Response], points: Points, columns: list[int]) -> list[tuple[Sampler, Sampler]]:
@@ -128,9 +153,12 @@ def _sampled(parts: Sequence[Response], points: Points, columns: list[int]) -> l
 
 def _noise(surrogate: Surrogate, analysis: Analysis) -> Array:
     """Where no effect is seen and no errors are known, all the scatter counts as noise."""
-    pairs = zip(surrogate.parts, analysis.unseen, strict=True)
-    return np.array(
-        [part.data.scale if unseen and part.data.sem is None else part.noise for part, unseen in pairs]
+    if surrogate.parts[0].data.sem is not None or not analysis.unseen.any():
+        return surrogate.noises
+    return np.where(
+        analysis.unseen,
+        surrogate.modes.deviations if isinstance(surrogate, Field) else surrogate.scales,
+        surrogate.noises,
     )
 
 
@@ -157,29 +185,16 @@ def _matching_columns(own: Inputs, given: Inputs) -> list[int]:
 def _statistics(
     analysis: Analysis, noise: Array, bias: Array | float = 0.0, dependence: str = ""
 ) -> Statistics:
-    gather, parts = analysis.gather, analysis.parts
-    constant, unseen, noise = gather(analysis.constant), gather(analysis.unseen), gather(noise)
-    means, variances = gather([part.moments() for part in parts])
-    units = gather([np.asarray(part.unit) for part in parts])
-    variances = variances * ~constant
-    # Degrees beyond a grid may raise a variance by far more than they can lower it.
-    lowest, middle = np.quantile(variances, [0.01, 0.5], axis=0)
-    variance = summarise(
-        variances, least=np.maximum(variances[0] - 2 * (middle - lowest) - _ROUNDING * variances[0], 0)
+    constant, unseen, undefined = analysis.constant, analysis.unseen, {}
+    mean, std, ratio = analysis.moments(np.ravel(bias))
+    near_zero = (np.sign(mean.low) != np.sign(mean.high)) | (np.abs(mean.value) <= _ROUNDING * std.value)
+    mean, std = analysis.shaped(mean), analysis.shaped(replace(std, low=std.low * ~unseen))
+    cv = (
+        None
+        if near_zero.all()
+        else analysis.shaped(quantity(ratio.value, ratio.low * ~unseen, ratio.high, undefined=near_zero))
     )
-    shared = np.append(0, np.random.default_rng(1).standard_normal(DRAWS))
-    means = means + np.multiply.outer(shared, bias * np.ones(means.shape[1:]))
-    mean = summarise(means, **analysis.bounds)
-    std = quantity(*units * np.sqrt([variance.value, variance.low * ~unseen, variance.high]))
-
-    undefined = {}
-    cv = _ratio(
-        std,
-        mean,
-        units * np.sqrt(np.maximum(variances, 0)),
-        means,
-        unseen,
-    )
+    noise = noise.reshape(analysis.shape)
     if cv is None:
         undefined["cv"] = undefined["uaf"] = "the output's mean cannot be told from zero."
     input_cv = _input_cv(analysis.inputs)
@@ -216,16 +231,6 @@ def _statistics(
         analysis.itself,
         analysis.inputs.correlation is not None,
     )
-
-
-def _ratio(std: Quantity, mean: Quantity, stds: Array, means: Array, unseen: Array) -> Quantity | None:
-    near_zero = np.asarray(
-        (np.sign(mean.low) != np.sign(mean.high)) | (np.abs(mean.value) <= 1e-9 * std.value)
-    )
-    if near_zero.all():
-        return None
-    found = summarise(stds / np.where(near_zero | (means == 0), 1.0, np.abs(means)), least=0)
-    return quantity(found.value, found.low * ~unseen, found.high, undefined=near_zero)
 
 
 def _input_cv(inputs: Inputs) -> float | str:

@@ -44,8 +44,8 @@ class Quantity:
         return f"<p>{self}</p>"
 
     def at(self, point: int) -> Quantity:
-        """Return one point of a vector."""
-        return Quantity(*(float(each[point]) for each in vars(self).values()))
+        """Return one point of a flattened array."""
+        return Quantity(*(float(np.ravel(each)[point]) for each in vars(self).values()))
 
     def texts(self) -> list[str]:
         """Return a single value and its limits as text, with the digits that the interval warrants."""
@@ -68,7 +68,7 @@ class Quantity:
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Quantity:
         """Undo `to_dict`, and JSON's None for a limit that is not finite."""
-        value, low, high = (np.array(content[key], float) for key in ("value", "low", "high"))
+        value, low, high = (np.asarray(content[key], float) for key in ("value", "low", "high"))
         limits = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
         return quantity(value, *limits, undefined=np.isnan(value) if value.ndim else False)
 

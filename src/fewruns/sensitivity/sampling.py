@@ -45,6 +45,7 @@ class Points:
         self.blocks = [slice(first, first + count // BLOCKS) for first in range(0, count, count // BLOCKS)]
         self.small = slice(0, min(_SMALL, count))
         self.correlation = np.eye(self.dimension) if inputs.correlation is None else inputs.correlation
+        self._chains: dict[tuple[int, int], tuple[Array, list[Array]]] = {}
 
     @cached_property
     def scores(self) -> list[Array]:
@@ -72,6 +73,11 @@ class Points:
 
         Return the step at which each input is redrawn (n, d), and the d + 1 samples on the way.
         """
+        if (rows.start, rows.stop) not in self._chains:
+            self._chains[rows.start, rows.stop] = self._chain(rows)
+        return self._chains[rows.start, rows.stop]
+
+    def _chain(self, rows: slice) -> tuple[Array, list[Array]]:
         rng = np.random.default_rng([self.seed, rows.start])
         if math.factorial(self.dimension) <= _ORDERS:
             orders = np.array(list(itertools.permutations(range(self.dimension))))
@@ -104,7 +110,7 @@ class Resampled(Points):
         self.wide = self.samples[0], np.ones(count)
 
 
-class _Evaluations:
+class Evaluations:
     """A function with rows (the estimate, and any draws) on one block of points, centred and scaled."""
 
     def __init__(self, function: Sampler, points: Points, rows: slice) -> None:
@@ -120,13 +126,20 @@ class _Evaluations:
         return np.hstack([self.values, self._other])
 
     def moments(self) -> Array:
-        return np.column_stack([self.both.mean(axis=1), np.mean(self.both**2, axis=1)])
+        sums = sum(
+            np.column_stack([each.sum(axis=1), np.vecdot(each, each)]) for each in (self.values, self._other)
+        )
+        return np.asarray(sums / (2 * self.values.shape[1]))
 
-    def swap(self, columns: Array) -> Array:
-        """Return Saltelli's closed and Jansen's total variance of a set of inputs."""
+    def swap(self, members: Array) -> Array:
+        """Return Saltelli's closed and Jansen's total variance of a set of the varying inputs."""
         a, b = (sample[self._rows] for sample in self._points.samples)
+        columns = np.zeros(a.shape[1], bool)
+        columns[self._points.inputs.varying] = members
         change = self._function(np.where(columns, b, a)) - self.values
-        return np.column_stack([np.mean(self._other * change, axis=1), np.mean(change**2, axis=1) / 2])
+        return np.column_stack(
+            [np.vecdot(self._other, change) / len(a), np.vecdot(change, change) / (2 * len(a))]
+        )
 
     def shapley(self) -> Array:
         """Return the mean gain in expected conditional variance as each input joins (Song et al., 2016)."""
@@ -134,7 +147,7 @@ class _Evaluations:
         values, before, shares = self._function(start), 0.0, 0.0
         for step, sample in enumerate(samples):
             after = (self._function(sample) - values) ** 2 / 2
-            shares, before = shares + (after - before) @ (steps == step), after
+            shares, before = shares + (after - before) @ (steps == step).astype(after.dtype), after
         return np.asarray(shares / len(steps))
 
 
@@ -147,21 +160,21 @@ class MonteCarlo:
         self._centre = float(pilot.mean())
         self.unit = float(np.abs(pilot - self._centre).max()) or abs(self._centre) or 1.0
         self._function = self._scaled(function)
-        self._blocks = [_Evaluations(self._function, points, rows) for rows in points.blocks]
-        self._drawn = None if sampler is None else _Evaluations(self._scaled(sampler), points, points.small)
+        self._blocks = [Evaluations(self._function, points, rows) for rows in points.blocks]
+        self._drawn = None if sampler is None else Evaluations(self._scaled(sampler), points, points.small)
         self._swaps: dict[bytes, Array] = {}
 
     def _scaled(self, function: Sampler) -> Sampler:
         return lambda x: np.atleast_2d((function(x) - self._centre) / self.unit)
 
-    def _integrate(self, statistic: Callable[[_Evaluations], Array]) -> Array:
+    def _integrate(self, statistic: Callable[[Evaluations], Array]) -> Array:
         return self._with_draws(self._over_blocks(statistic), statistic)
 
-    def _over_blocks(self, statistic: Callable[[_Evaluations], Array]) -> Array:
+    def _over_blocks(self, statistic: Callable[[Evaluations], Array]) -> Array:
         blocks = np.vstack([statistic(block) for block in self._blocks])
         return with_scatter(blocks.mean(axis=0), blocks, self._points.seed)
 
-    def _with_draws(self, ensemble: Array, statistic: Callable[[_Evaluations], Array]) -> Array:
+    def _with_draws(self, ensemble: Array, statistic: Callable[[Evaluations], Array]) -> Array:
         if self._drawn is not None:
             drawn = statistic(self._drawn)
             ensemble += drawn - drawn[0]
@@ -169,7 +182,7 @@ class MonteCarlo:
 
     @cached_property
     def variance(self) -> Array:
-        first, second = self._integrate(_Evaluations.moments).T
+        first, second = self._integrate(Evaluations.moments).T
         return np.asarray(second - first**2)
 
     def moments(self) -> Array:
@@ -178,7 +191,7 @@ class MonteCarlo:
         Then it is integrated on points that reach further out, unless that is far less sure.
         """
         plain, values = (
-            self._over_blocks(_Evaluations.moments),
+            self._over_blocks(Evaluations.moments),
             np.hstack([each.both for each in self._blocks]),
         )
         squares = (values - values.mean()) ** 2
@@ -188,14 +201,12 @@ class MonteCarlo:
             blocks = powers.reshape(BLOCKS, -1, 2).sum(axis=1) / weights.reshape(BLOCKS, -1, 1).sum(axis=1)
             other = with_scatter(blocks.mean(axis=0), blocks, self._points.seed)
             plain = other if other[:, 1].std() < 2 * plain[:, 1].std() else plain
-        first, second = self._with_draws(plain, _Evaluations.moments).T
+        first, second = self._with_draws(plain, Evaluations.moments).T
         return np.array([self._centre + self.unit * first, second - first**2])
 
     def _swap(self, members: Array) -> Array:
         if (key := members.tobytes()) not in self._swaps:
-            columns = np.zeros(len(self._points.inputs.names), bool)
-            columns[self._points.inputs.varying] = members
-            self._swaps[key] = self._integrate(lambda block: block.swap(columns))
+            self._swaps[key] = self._integrate(lambda block: block.swap(members))
         return self._swaps[key]
 
     def closed(self, sets: Array) -> Array:
@@ -206,7 +217,7 @@ class MonteCarlo:
 
     @cached_property
     def _shapley(self) -> Array:
-        return self._integrate(_Evaluations.shapley)
+        return self._integrate(Evaluations.shapley)
 
     def shapley(self) -> Array:
         shares = self._shapley

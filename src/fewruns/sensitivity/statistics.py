@@ -5,16 +5,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fewruns.arrays import Array, as_finite
 from fewruns.errors import InputError
-from fewruns.sensitivity.analysis import Analysis
-from fewruns.sensitivity.quantity import Quantity, quantity, summarise
-from fewruns.sensitivity.values import Statistic, weighted_quantiles
+from fewruns.files import plain
+from fewruns.sensitivity.analysis import Analysis, Partial
+from fewruns.sensitivity.pointwise import PointwiseAnalysis
+from fewruns.sensitivity.quantity import Quantity
 from fewruns.tables.display import html_table, html_text
 
 INDEX_NAMES = {"first": "first-order", "total": "total", "shapley": "Shapley effect"}
@@ -23,8 +24,6 @@ _MOST_INTERACTING = 10
 _MOST_SHOWN = 12  # inputs in a table
 _BINS = 40
 _TAIL = 0.002  # of the probability, that a histogram leaves out at each end
-
-_TAIL = 0.25  # of the output's probability
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +34,7 @@ class Statistics:
     response (aleatoric). `uaf` is `cv` over the root mean square of the inputs' CVs. What is None has its
     reason in `undefined`. `inconclusive` says that no effect can be told from noise; `verdict` explains.
 
-    For a vector output, each value is an array, and `overall` has the indices of the whole.
+    For a vector or a field, each value is an array of its shape, and `overall` has the indices of the whole.
     """
 
     mean: Quantity
@@ -69,6 +68,11 @@ class Statistics:
                 f"{name}: first {self.first[name]}, total {index}" for name, index in self.total.items()
             ]
         return "\n".join([*lines, self.verdict]).strip()
+
+    @cached_property
+    def widest(self) -> int:
+        """The point of the flattened output at which the deviation is largest."""
+        return int(np.argmax(self.std.value))
 
     def _repr_html_(self) -> str:
         moments = [
@@ -144,7 +148,7 @@ class Statistics:
         sets = self._analysis.members(names)[None]
         if "first" in self.undefined:
             return None
-        return self._analysis.shares(lambda part: (part.total if total else part.closed)(sets))[0]
+        return self._share(lambda part: (part.total if total else part.closed)(sets))
 
     def interaction(self, *names: str) -> Quantity | None:
         """Return the Sobol index of exactly this interaction, without those of its parts."""
@@ -155,86 +159,67 @@ class Statistics:
             return None
         subsets = np.array(list(itertools.product([False, True], repeat=len(names)))[1:])
         signs = (-1.0) ** np.sum(~subsets, axis=1)
-        return self._analysis.shares(lambda part: part.closed(subsets @ members) @ signs[:, None])[0]
+        return self._share(lambda part: part.closed(subsets @ members) @ signs[:, None])
+
+    def _share(self, partial: Partial) -> Quantity:
+        return self._analysis.shaped(self._analysis.shares(partial)[0])
 
     def quantile(self, probability: float | Sequence[float]) -> Quantity:
         """Return the value that the mean response stays under with this probability."""
         levels = as_finite(probability, "probability")
         if ((levels <= 0) | (levels >= 1)).any():
             raise InputError("a probability must lie between 0 and 1, as 0.95 does.")
-        ensemble = self._of_values(partial(weighted_quantiles, levels=levels.ravel()), levels)
-        return summarise(ensemble, **self._analysis.bounds)
+        return self._analysis.shaped(self._analysis.quantiles(levels.ravel()), levels.shape)
 
     def exceedance(self, threshold: float | Sequence[float]) -> Quantity:
         """Return the probability that the mean response exceeds a threshold."""
         levels, analysis = as_finite(threshold, "threshold"), self._analysis
-        ensemble = self._of_values(
-            lambda y, w: np.column_stack([(y > t) @ w for t in levels.ravel()]), levels
+        found, limits = (
+            analysis.exceedances(levels.ravel()),
+            1.0 * (levels.reshape(-1, 1, 1) < analysis.limits),
         )
-        # A small probability is far likelier to be several times larger than to be negative.
-        value, (low, high) = ensemble[0], np.quantile(ensemble[1:], [0.025, 0.975], axis=0)
-        # Where a response levels off at the threshold, every draw overshoots it somewhere, and the truth
-        # nowhere. So in a tail, only what lies beyond the threshold in nearly all draws is certain.
-        above, below = analysis.gather(
-            [part.sure_shares(levels.ravel()) for part in analysis.values]
-        ).reshape(2, *value.shape)
-        low = np.where(value < _TAIL, np.minimum(low, value * above), low)
-        high = np.where(value > 1 - _TAIL, np.maximum(high, 1 - (1 - value) * below), high)
-        # An event that no sampled point shows may still have the probability of three.
-        lowest, highest = 3 * analysis.gather([part.resolution for part in analysis.values])
-        low, high = (
-            np.minimum(low, np.minimum(value, 1 - lowest)),
-            np.maximum(high, np.maximum(value, highest)),
+        return analysis.shaped(
+            Quantity(*np.clip(list(vars(found).values()), *limits.swapaxes(0, 1))), levels.shape
         )
-        least, most = analysis.bounds.values()
-        at = levels[..., None] if self._stacked else levels
-        return quantity(*np.clip([value, low, high], 1.0 * (at < least), 1.0 * (at < most)))
 
     def density(self, values: Sequence[float] | Array) -> Quantity:
         """Return the mean response's density at these values, smoothed over a twentieth of `std`."""
         at = as_finite(values, "values")
         self._check_varies()
+        return self._within_bounds(self._analysis.densities(at.ravel()), at)
 
-        def smoothed(y: Array, weights: Array) -> Array:
-            unit = np.ptp(y[0]) or 1.0
-            width = 0.05 * unit * np.sqrt(np.cov(y[0] / unit, aweights=weights)) + 1e-300
-            kernels = (np.exp(-0.5 * np.clip((y - value) / width, -30, 30) ** 2) for value in at.ravel())
-            return np.asarray(
-                np.column_stack([each @ weights for each in kernels]) / (width * np.sqrt(2 * np.pi))
-            )
-
-        return self._within_bounds(smoothed, at)
-
-    def _within_bounds(self, density: Statistic, at: Array) -> Quantity:
-        least, most = self._analysis.bounds.values()
-        points = at[..., None] if self._stacked else at
-        return summarise(self._of_values(density, at) * ((least <= points) & (points <= most)), least=0)
+    def _within_bounds(self, density: Quantity, at: Array) -> Quantity:
+        (least, most), values = self._analysis.limits, at.reshape(-1, 1)
+        inside = (least <= values) & (values <= most)
+        return self._analysis.shaped(Quantity(*(each * inside for each in vars(density).values())), at.shape)
 
     def histogram(self) -> tuple[Array, Quantity]:
         """Return even steps over a single output's range, and its density there: coarse, but quick."""
         self._check_varies()
-        if self._stacked:
+        if self._stacked or not isinstance(analysis := self._analysis, PointwiseAnalysis):
             raise InputError("a vector output has no single density. Its profile shows its spread.")
         low, high = self.quantile([_TAIL, 1 - _TAIL]).value
         step = (high - low or 1e-6 * abs(low) or 1.0) / _BINS
         at = low + step * np.arange(-2, _BINS + 3)
-        return at, self._within_bounds(lambda y, weights: binned_density(y, at, weights), at)
+        return at, self._within_bounds(
+            analysis.density_by(lambda y, weights: binned_density(y, at, weights)), at
+        )
 
     def _check_varies(self) -> None:
         if self._analysis.constant.all():
             raise InputError("the output is constant, so it has no density.")
 
-    def _of_values(self, statistic: Statistic, levels: Array) -> Array:
-        ensemble = self._analysis.gather([part.ensemble(statistic) for part in self._analysis.values])
-        return ensemble.reshape(len(ensemble), *levels.shape, *ensemble.shape[2:])
-
     def to_dict(self) -> dict[str, Any]:
         """Return plain data, as `--json` prints it. Shapley effects are there for correlated inputs."""
+        return plain(self.content())  # type: ignore[no-any-return]
+
+    def content(self) -> dict[str, Any]:
+        """Return the same with arrays in place of lists, and NaN where a value is undefined."""
         names = ["mean", "std", "cv", "uaf", "first", "total", "noise", "epistemic_share"]
         names += ["shapley"] if self._correlated else []
         names += ["overall"] if self._stacked else []
         return {
-            name: _plain(getattr(self, name)) for name in [*names, "inconclusive", "verdict", "undefined"]
+            name: _content(getattr(self, name)) for name in [*names, "inconclusive", "verdict", "undefined"]
         }
 
     @classmethod
@@ -280,9 +265,10 @@ def binned_density(samples: Array, at: Array, weights: Array | None = None) -> A
     return np.asarray(counts.reshape(-1, width)[:, 1:-2] / step)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _plain(inner) for key, inner in value.items()}
-    if isinstance(value, Quantity):
-        return value.to_dict()
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+def _content(value: Any) -> Any:
+    if isinstance(value, Mapping | Quantity):
+        return {
+            key: _content(inner)
+            for key, inner in (value if isinstance(value, Mapping) else vars(value)).items()
+        }
+    return value.filled(np.nan) if isinstance(value, np.ma.MaskedArray) else value

@@ -11,12 +11,14 @@ from fewruns.campaign.outputs import describe_point
 from fewruns.campaign.relevance import inside, set_aside_words
 from fewruns.errors import RunError, listing
 from fewruns.inputs.joint import Inputs
+from fewruns.labels import Labels
 from fewruns.methods.confirmation import surprise_words
 from fewruns.methods.method import Finding
 from fewruns.methods.training import FEWEST_TO_FIT, fit_output, fittable, shared_bias
-from fewruns.result import Labels, Result, Setup
+from fewruns.result import Result, Setup
 from fewruns.runs import Runs
 from fewruns.sensitivity.propagation import analyse
+from fewruns.steps import working_on
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.predictive import Predictive
 from fewruns.surrogates.selection import Choice
@@ -50,12 +52,16 @@ def conclude(
     _check_values_are_run(runs, inputs)
     choices, statistics = {}, {}
     with threads_for(len(runs)):
-        for output in outputs:
-            choices[output] = choice = finding.choices.get(output) or _fit(finding, output, inputs)
-            statistics[output] = analyse(
-                choice.whole.surrogate, seed=setup.seed, bias=shared_bias(runs, output), dependence=dependence
-            )
-    errors = {output: float(np.max(choice.surrogate.error)) for output, choice in choices.items()}
+        for number, output in enumerate(outputs, 1):
+            with working_on(output + f" ({number} of {len(outputs)})" * (len(outputs) > 1)):
+                choices[output] = choice = finding.choices.get(output) or _fit(finding, output, inputs)
+                statistics[output] = analyse(
+                    choice.whole.surrogate,
+                    seed=setup.seed,
+                    bias=shared_bias(runs, output),
+                    dependence=dependence,
+                )
+    errors = {output: choice.surrogate.overall_error for output, choice in choices.items()}
     warnings = [*finding.warnings, *run_warnings(runs, inputs), *_blind_spots(choices)]
     missed = [output for output, error in errors.items() if finding.tolerance and error > finding.tolerance]
     for output, error in errors.items():

@@ -12,11 +12,13 @@ from typing import Any
 from fewruns.campaign.batch.settings import Batch
 from fewruns.campaign.external.program import Program
 from fewruns.campaign.external.settings import HIDDEN
+from fewruns.campaign.external.sources import source_of
 from fewruns.campaign.python.reference import Reference
-from fewruns.errors import InputError, check_choice
+from fewruns.errors import InputError, RunError, check_choice
 from fewruns.inputs.discrete import Constant
 from fewruns.inputs.joint import Inputs
-from fewruns.result import Labels, Result
+from fewruns.labels import Labels
+from fewruns.result import Result
 from fewruns.study import schema
 from fewruns.study.saved import load_result
 from fewruns.study.study import Study
@@ -65,12 +67,34 @@ def read_study(
             bounds=content.bounds,
             exact=content.model.exact,
             units=content.units,
-            coordinates=content.coordinates,
+            coordinates=_coordinates(content.coordinates, directory),
             **options | model_options | {key: value for key, value in compute.items() if value is not None},
         )
     is_private = content.model.environment or (content.batch and content.batch.setup)
     study.file = _without_secrets(read_text(file)) if is_private else read_text(file)
     return study
+
+
+def _coordinates(given: Mapping[str, Any], directory: Path) -> dict[str, Any]:
+    """Read the coordinates that are given as a file with a column or a key."""
+
+    def values(output: str, name: str, each: Any) -> Any:
+        if not isinstance(each, Mapping):
+            return each
+        path = directory / str(each.get("file", ""))
+        try:
+            return source_of(f"{output}.{name}", {**each, "file": path.name}).read(str(path.parent)).value
+        except (InputError, RunError, OSError) as error:
+            raise InputError(
+                f"coordinates.{output}.{name}: {str(error).removeprefix(f'outputs.{output}.{name}: ')}"
+            ) from error
+
+    return {
+        output: {name: values(output, name, each) for name, each in own.items()}
+        if isinstance(own, Mapping)
+        else own
+        for output, own in given.items()
+    }
 
 
 def _without_secrets(text: str) -> str:
@@ -123,7 +147,7 @@ def read_labels(path: str | PathLike[str], names: Sequence[str]) -> dict[str, An
     file = _locate(path)
     with _naming(file):
         content = _without_model(file)
-        labels = Labels.checked(content.units, content.coordinates)
+        labels = Labels.checked(content.units, _coordinates(content.coordinates, file.parent))
     coordinates = {name: each for name, each in labels.coordinates.items() if name in names}
     wanted = {*names, *(axis for each in coordinates.values() for axis in each)}
     return {"units": {k: v for k, v in labels.units.items() if k in wanted}, "coordinates": coordinates}

@@ -13,6 +13,7 @@ from fewruns.inputs.joint import Inputs
 from fewruns.methods.method import Finding
 from fewruns.methods.training import fit_output, fittable
 from fewruns.runs import Runs
+from fewruns.steps import tracked
 from fewruns.surrogates.data import Data
 from fewruns.surrogates.gp.fitting import fit_process
 from fewruns.surrogates.predictive import Predictive
@@ -38,7 +39,10 @@ class _Outlier:
 def fitted(runs: Runs, inputs: Inputs, kind: str, *, keep_outliers: bool) -> tuple[Finding, dict[str, str]]:
     """Fit a table without the rows that are certainly wrong. Also return why each of those is set aside."""
     with threads_for(len(runs)):
-        choices = {output: fit_output(runs, output, inputs, kind) for output in fittable(runs)}
+        choices = {
+            output: fit_output(runs, output, inputs, kind)
+            for output in tracked(fittable(runs), "outputs fitted")
+        }
         found = list(
             {
                 each.label: each for each in sorted(_outliers(runs, choices), key=attrgetter("certain"))

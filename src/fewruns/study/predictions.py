@@ -41,7 +41,10 @@ class Predictions:
             columns |= (
                 {name: values}
                 if values.ndim == 1
-                else {f"{name}[{i}]": column for i, column in enumerate(values.T)}
+                else {
+                    name + "".join(f"[{i}]" for i in at): values[:, *at]
+                    for at in np.ndindex(values.shape[1:])
+                }
             )
         return columns
 

@@ -1,7 +1,7 @@
 """A result in its folder: saved by name, and loaded without fitting or integrating anything.
 
-result.json has the statistics and the words. result.npz has the runs, the held-out predictions and the traces
-that the report shows, as arrays under a JSON `header`. Each surrogate has a file of its own.
+result.json has the statistics and the words. result.npz has the long arrays among those, the runs, the
+held-out predictions and the traces that the report shows. Each surrogate and each field has a file too.
 """
 
 from __future__ import annotations
@@ -23,20 +23,26 @@ from fewruns.campaign.record import estimate_from
 from fewruns.campaign.relevance import bearing
 from fewruns.campaign.store import Store
 from fewruns.errors import FewrunsError
-from fewruns.files import Damaged, check_version, plain, read_json, replacing
+from fewruns.files import Damaged, check_version, plain, read_json, rejoined, replacing
 from fewruns.inputs.joint import Inputs
+from fewruns.labels import Labels
 from fewruns.methods.reduction import describe
-from fewruns.report.documents import VERSION, as_json, result_document, surrogate_paths
+from fewruns.report.documents import VERSION, as_json, field_paths, result_document, surrogate_paths
+from fewruns.report.fields import write_field
 from fewruns.report.files import GENERATOR, REPORT, write_runs, write_text
-from fewruns.result import Labels, Result, RunTrace, Setup
+from fewruns.result import Result, RunTrace, Setup
 from fewruns.runs import Run, Runs
 from fewruns.sensitivity.propagation import restored
 from fewruns.sensitivity.screening import Reduction, Screening
+from fewruns.steps import working_on
 from fewruns.study.reporting import with_traces
+from fewruns.surrogates.field import Field
 from fewruns.surrogates.loading import load
 from fewruns.surrogates.selection import Choice, restored_choice
 from fewruns.surrogates.surrogate import Surrogate
 from fewruns.surrogates.validation import Validation
+from fewruns.tables.meshes import Mesh
+from fewruns.threads import threads_for
 from fewruns.traces.stop import StopRule
 
 RESULT, ARRAYS = "result.json", "result.npz"
@@ -47,27 +53,33 @@ _OF_A_RUN = ("label", "status", "simulated_time", "seconds", "reason", "resumabl
 _BY_OUTPUT = ("outputs", "sem", "bias", "gradients")
 
 
-def save_result(result: Result, folder: Path) -> Result:
-    """Write a result into a folder, in place of any that is there, and return it with that `folder`."""
+def save_result(result: Result, folder: Path, meshes: Mapping[str, Mesh] | None = None) -> Result:
+    """Write a result into a folder, in place of any that is there, and return it with that `folder`.
+
+    A field with one of the `meshes` gets its statistics on that too.
+    """
     result = replace(result, folder=folder)
     write_runs(result.runs, folder)
     _remove_earlier(folder)
     (folder / "surrogates").mkdir(exist_ok=True)
     for output, path in surrogate_paths(result.choices).items():
         result.surrogates[output].save(folder / path)
+    for output, path in field_paths(result).items():
+        with working_on(output), threads_for(0):
+            write_field(result, output, folder / path, (meshes or {}).get(output))
+    document = result_document(result, arrays := _arrays_of(result))
     with replacing(folder / ARRAYS) as file:
-        np.savez(file, **_arrays_of(result))
-    write_text(
-        folder / RESULT, as_json(result_document(result)) + "\n"
-    )  # last, since it vouches for the rest
+        np.savez(file, **arrays)
+    write_text(folder / RESULT, as_json(document) + "\n")  # last, since it vouches for the rest
     return result
 
 
 def _remove_earlier(folder: Path) -> None:
     """Remove the files of an earlier result, so that none passes for a part of the new one."""
     with contextlib.suppress(FileNotFoundError, FewrunsError):
-        for path in surrogate_paths(read_json(folder / RESULT, _DOCUMENT)["surrogates"]).values():
-            (folder / path).unlink(missing_ok=True)
+        for path in map(Path, surrogate_paths(read_json(folder / RESULT, _DOCUMENT)["surrogates"]).values()):
+            for each in (path, *(Path("fields", path.stem + suffix) for suffix in (".nc", ".vtu"))):
+                (folder / each).unlink(missing_ok=True)
     (folder / RESULT).unlink(missing_ok=True)
     if (report := folder / REPORT).is_file() and GENERATOR.encode() in report.read_bytes():
         report.unlink()
@@ -128,6 +140,7 @@ def _restored(folder: Path, content: Mapping[str, Any]) -> Result:
         arrays = dict(archive)
     header = json.loads(arrays["header"].tobytes())
     check_version(header, _ARRAYS_VERSION, folder / ARRAYS)
+    content = rejoined(content, arrays.__getitem__)
     inputs, choices, reductions = Inputs(**content["inputs"]), {}, {}
     traces: dict[str, list[RunTrace]] = {}
     for index, output in enumerate(header["names"]):
@@ -151,6 +164,9 @@ def _restored(folder: Path, content: Mapping[str, Any]) -> Result:
 def _surrogate(folder: Path, saved: Mapping[str, Any]) -> Surrogate:
     """Load a surrogate, with the error that the result states."""
     surrogate = load(folder / saved["path"])
+    if isinstance(surrogate, Field):
+        surrogate.overall_error = saved["overall_error"]
+        return surrogate
     for part, error in zip(surrogate.parts, np.ravel(saved["error"]).tolist(), strict=True):
         part.relative_error = error
     return surrogate

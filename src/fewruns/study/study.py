@@ -31,12 +31,14 @@ from fewruns.campaign.session import Session
 from fewruns.campaign.status import Preview, Status, status_of
 from fewruns.errors import FewrunsError, InputError, RunError, listing
 from fewruns.inputs.joint import as_inputs
+from fewruns.labels import Labels
 from fewruns.methods.adaptive import Adaptive
 from fewruns.methods.method import Cost, Finding, Method
 from fewruns.report.files import write_runs
-from fewruns.report.progress import progress_display
-from fewruns.result import Labels, Result, Setup
+from fewruns.report.progress import progress_display, steps_display
+from fewruns.result import Result, Setup
 from fewruns.runs import Runs
+from fewruns.steps import listening
 from fewruns.study.analysis import conclude, run_warnings
 from fewruns.study.changes import cost_words, has_the_runs_of, how_it_differs, ledger_notes
 from fewruns.study.reporting import with_report, with_traces
@@ -44,6 +46,7 @@ from fewruns.study.rows import read_runs
 from fewruns.study.saved import RESULT, load_result, save_result
 from fewruns.study.setup import study_facts
 from fewruns.tables.dialect import Dialect
+from fewruns.tables.meshes import Mesh
 from fewruns.tables.table import Account
 from fewruns.traces.stop import StopRule
 
@@ -61,8 +64,9 @@ class Study:
 
     `outputs` adds outputs by formula, as `{"ratio": {"formula": "Cl / Cd"}}`. No result passes an output's
     `bounds`, as `{"Qi": (0, None)}`. An `exact` model has no noise, unless a run gives its error.
-    `units`, as `{"Te": "eV"}`, and the `coordinates` of vector outputs, as `{"Te": {"rho": [0, 1]}}`, label
-    the figures. A coordinate has a value for each point, or the two ends of an even grid.
+    `units`, as `{"Te": "eV"}`, and the `coordinates` of array outputs, as `{"Te": {"rho": [0, 1]}}`, label
+    the figures. A grid has a coordinate for each axis, with all its values or its two ends. Scattered points
+    have two or three, with a value for each point.
     """
 
     def __init__(
@@ -141,22 +145,27 @@ class Study:
         if that is a terminal. `Unfinished` is raised on SIGTERM, or when the wall time is near.
         """
         deadline = None if self._walltime is None else time.monotonic() + working_time(self._walltime)
-        session = self._session
-        with session.claimed(
-            self.inputs, accept_change=accept_change, retry_failed=retry_failed, **self._view
-        ) as ledger:
+        session, shown = self._session, sys.stderr.isatty() if progress is None else progress
+        with (
+            session.claimed(
+                self.inputs, accept_change=accept_change, retry_failed=retry_failed, **self._view
+            ) as ledger,
+            steps_display(shown),
+        ):
             if (saved := self._still_good(ledger)) is not None:
                 return with_report(saved)
             ledger.end_strays()
             with (
-                progress_display(sys.stderr.isatty() if progress is None else progress) as observer,
+                listening(None),
+                progress_display(shown) as observer,
                 session.campaign(ledger, deadline=deadline, observer=observer) as campaign,
             ):
                 finding = self.method.explore(campaign)
             if self.folder is None:
                 return self._concluded(finding, ledger)
             write_runs(finding.runs, self.folder)  # whatever becomes of the fit
-            return with_report(save_result(self._concluded(finding, ledger), self.folder))
+            meshes = ledger.model.meshes(ledger.example) if ledger.example else {}
+            return with_report(save_result(self._concluded(finding, ledger, meshes), self.folder, meshes))
 
     @property
     def _view(self) -> dict[str, Any]:
@@ -166,19 +175,22 @@ class Study:
         facts = study_facts(ledger, self.method.plan(self.inputs)[1], self.method, self._given_stop)
         return Setup(self.seed, facts=facts, file=self.file)
 
-    def _concluded(self, finding: Finding, ledger: Ledger) -> Result:
+    def _concluded(
+        self, finding: Finding, ledger: Ledger, meshes: Mapping[str, Mesh] | None = None
+    ) -> Result:
         runs, set_aside = ledger.select()
         if runs.shapes:
             self._declared.check([*runs.shapes, *runs.missing])
         notes = list(ledger_notes(ledger, len(runs) - len(finding.runs), self.method.cost(ledger).covered))
-        label, accounts = ledger.accounts()
-        notes += [f"{name}, in run {label}: {account}" for name, account in accounts.items()]
+        accounts = {}
+        if (example := ledger.example) is not None:
+            accounts, meshes = ledger.model.accounts(example), meshes or ledger.model.meshes(example)
+            notes += [f"{name}, in run {example.name}: {account}" for name, account in accounts.items()]
+        labels = replace(self.labels, found={name: mesh.coordinates for name, mesh in (meshes or {}).items()})
         setup = replace(
             self._setup(ledger), readings={name: each.to_dict() for name, each in accounts.items()}
         )
-        result = conclude(
-            finding, self.inputs, setup=setup, labels=self.labels, set_aside=set_aside, notes=notes
-        )
+        result = conclude(finding, self.inputs, setup=setup, labels=labels, set_aside=set_aside, notes=notes)
         return with_traces(result, ledger.store, self.stop)
 
     def _saved(self, ledger: Ledger) -> Result | None:

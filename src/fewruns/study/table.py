@@ -19,8 +19,10 @@ from fewruns.campaign.relevance import bearing, set_aside_words
 from fewruns.errors import InputError, check_choice, listing
 from fewruns.inputs.choice import Choice
 from fewruns.inputs.joint import Inputs, as_inputs
+from fewruns.labels import Labels
 from fewruns.methods.training import FEWEST_TO_FIT
-from fewruns.result import Labels, Result, Setup
+from fewruns.report.progress import steps_display
+from fewruns.result import Result, Setup
 from fewruns.runs import Runs
 from fewruns.study.analysis import conclude
 from fewruns.study.outliers import fitted
@@ -37,6 +39,7 @@ _MOST_COMPARED = 2000
 _OUTSIDE = 0.2  # of the inputs' probability
 
 
+@steps_display(None)
 def fit(
     table: Any,
     inputs: Sequence[str] | Mapping[str, Any],

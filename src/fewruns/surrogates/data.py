@@ -5,21 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fewruns.arrays import Array, as_finite
+from fewruns.arrays import Array, as_finite, check_points
 from fewruns.errors import InputError
 from fewruns.inputs.distribution import checked_limits
 from fewruns.inputs.joint import Inputs, as_inputs
+from fewruns.surrogates.modes import Modes
 
 _ROUNDING = 1e-13  # outputs that differ by less than this share of their size are one value
 UNBOUNDED = (-np.inf, np.inf)
 _PILE_WIDTH, _FEWEST_PILED = 1e-5, 3  # of the outputs' range; runs
+_PLATEAU, _SWEPT = 1e-3, 0.2  # of a field's range: how flat a plateau is, and how far a front moves a point
+MOST_APART = 24  # points of an output that each get a fit of their own
 _SLACK = 0.2  # of that range, by which unknown noise may carry a run past a bound
 _SAME_POINT = 1e-4  # deviations of an input
 _CANCELLATION = 4 * float(np.finfo(float).eps)
+
+# How columns make up an output: as the points of this shape, or as the coefficients of modes.
+Layout: TypeAlias = tuple[int, ...] | Modes
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,13 +132,13 @@ def point_numbers(z: Array) -> Array:
     return np.asarray(np.unique(np.round(z / _SAME_POINT) + 0.0, axis=0, return_inverse=True)[1].ravel())
 
 
-def _pile(y: Array, errors: Array, z: Array) -> float:
+def _pile(y: Array, errors: Array, z: Array, share: float = _PILE_WIDTH) -> float:
     """Return the floor on which outputs pile up, or −inf.
 
     A pile holds far more runs than any other level does, as a grid's or a count's levels do not. An exact
     zero among noisy runs is a pile by itself: there the code has found nothing to average.
     """
-    least, width = y.min(), _PILE_WIDTH * np.ptp(y)
+    least, width = y.min(), share * np.ptp(y)
     if least == 0 and errors.any() and not errors[y == 0].any():
         return 0.0
     if not width or len(y) < _FEWEST_PILED:
@@ -161,47 +167,92 @@ def prepare(
     sem: Any = None,
     gradient: Any = None,
     bounds: Any = None,
-) -> tuple[list[Data], bool]:
-    """Check a user's arrays. Return the data of each output, and whether `y` has an axis of outputs."""
+    *,
+    failed: Array | None = None,
+    apart: float = MOST_APART,
+) -> tuple[list[Data], Layout]:
+    """Check a user's arrays. Return the columns that are to be fitted, and how they make up the output.
+
+    An output of up to `apart` points has a column for each. A larger one has one for each of its modes.
+    """
     joint = _spanning(x) if inputs is None else as_inputs(inputs)
     points = joint.points(x)
     if not joint.varying:
         raise InputError("no input varies, so there is nothing to fit. Give runs at two or more points.")
     outputs = np.atleast_1d(as_finite(y, "y"))
-    if len(points) == 1 and outputs.ndim == 1 and len(outputs) > 1:
+    if len(points) == 1 and len(outputs) > 1:
         outputs = outputs[None]
-    if outputs.ndim > 2 or len(outputs) != len(points) or not outputs.size:
+    if len(outputs) != len(points) or not outputs.size:
         raise InputError(
-            f"x has {len(points)} rows, so y must have shape ({len(points)},) or ({len(points)}, m), not "
+            f"x has {len(points)} rows, so y must have shape ({len(points)},) or ({len(points)}, …), not "
             f"{outputs.shape}."
         )
-    errors = None if sem is None else checked_errors(sem, outputs.shape)
+    check_points(shape := outputs.shape[1:], "y")
+    errors = None if sem is None else checked_errors(sem, outputs.shape).reshape(len(points), -1)
     slopes = None if gradient is None else as_finite(gradient, "gradient")
     if slopes is not None and slopes.shape != (*outputs.shape, len(joint.names)):
         raise InputError(
             f"gradient has shape {slopes.shape}, but needs {(*outputs.shape, len(joint.names))}."
         )
-    low, high = limits = checked_bounds(bounds)
-    slack = _SLACK * np.ptp(outputs) + (0.0 if errors is None else 4 * errors)
-    if ((outputs + slack < low) | (outputs - slack > high)).any():
-        raise InputError(
-            f"the output runs from {outputs.min():g} to {outputs.max():g}, far beyond its bounds, "
-            f"{low:g} to {high:g}. Mend those."
-        )
-    points, standard = points.copy(), joint.standardise(points)
-
-    def column(at: Any) -> Data:
-        sem, gradient = (None if each is None else each[at].copy() for each in (errors, slopes))
-        return Data(joint, points, standard, outputs[at].copy(), sem, gradient, limits)
-
-    if outputs.ndim == 1:
-        return [column(slice(None))], False
-    columns = [column((slice(None), index)) for index in range(outputs.shape[1])]
+    outputs = outputs.reshape(len(points), -1)
+    slopes = None if slopes is None else slopes.reshape(*outputs.shape, -1)
+    limits = _possible(checked_bounds(bounds), outputs, errors)
+    first = Data(joint, points.copy(), joint.standardise(points), outputs[:, 0], bounds=limits, failed=failed)
+    if outputs.shape[1] > apart:
+        errors = None if errors is None else errors.copy()
+        modes = Modes.of(outputs.copy(), errors, shape, _of_field(limits, outputs, first.z))
+        return latent_columns(first, modes, slopes), modes
+    columns = _columns(first, outputs, errors, slopes)
+    if not shape:
+        return columns, shape
     # A floor or a ceiling that some points of a vector show, and that none passes, holds for all of them.
     floors, ceilings = np.transpose([data.limits for data in columns])
-    low = float(floors[floors <= outputs.min()].max(initial=low))
-    high = float(ceilings[ceilings >= outputs.max()].min(initial=high))
-    return columns if (low, high) == limits else [replace(data, bounds=(low, high)) for data in columns], True
+    low = float(floors[floors <= outputs.min()].max(initial=limits[0]))
+    high = float(ceilings[ceilings >= outputs.max()].min(initial=limits[1]))
+    return columns if (low, high) == limits else [
+        replace(data, bounds=(low, high)) for data in columns
+    ], shape
+
+
+def _columns(like: Data, y: Array, sem: Array | None, gradient: Array | None) -> list[Data]:
+    def column(at: int) -> Data:
+        errors, slopes = (None if each is None else each[:, at].copy() for each in (sem, gradient))
+        return replace(like, y=y[:, at].copy(), sem=errors, gradient=slopes)
+
+    return [column(at) for at in range(y.shape[1])]
+
+
+def latent_columns(like: Data, modes: Modes, gradient: Array | None = None) -> list[Data]:
+    """Return the runs of each mode's coefficient, at the points of other data."""
+    slopes = None if gradient is None else modes.slopes(gradient)
+    return _columns(replace(like, bounds=UNBOUNDED), modes.coefficients, modes.errors(), slopes)
+
+
+def _possible(limits: tuple[float, float], y: Array, errors: Array | None) -> tuple[float, float]:
+    """Return stated bounds, unless the runs pass them by more than noise could."""
+    if limits != UNBOUNDED:
+        slack = _SLACK * np.ptp(y) + (0.0 if errors is None else 4 * errors)
+        if ((y + slack < limits[0]) | (y - slack > limits[1])).any():
+            raise InputError(
+                f"the output runs from {y.min():g} to {y.max():g}, far beyond its bounds, "
+                f"{limits[0]:g} to {limits[1]:g}. Mend those."
+            )
+    return limits
+
+
+def _of_field(bounds: tuple[float, float], y: Array, z: Array) -> tuple[float, float]:
+    """Return the bounds, or within them the plateau on which a front ends at either extreme of the field."""
+    extremes = np.array([y.min(axis=0), y.max(axis=0)])
+    whole, found = float(np.ptp(extremes)), []
+    swept = np.flatnonzero(np.ptp(extremes, axis=0) > _SWEPT * whole)
+    for side, least in ((1, extremes.min()), (-1, -extremes.max())):
+        near = swept[np.min(side * extremes[:, swept], axis=0) <= least + _PLATEAU * whole]
+        counts = np.sum(side * y[:, near] <= least + _PLATEAU * whole, axis=0)
+        floors = (
+            _pile(side * y[:, at], np.zeros(len(y)), z, _PLATEAU) for at in near[np.argsort(-counts)[:3]]
+        )
+        found.append(side * min(max(floors, default=-np.inf), least))
+    return max(bounds[0], found[0]), min(bounds[1], found[1])
 
 
 def checked_errors(sem: Any, shape: tuple[int, ...]) -> Array:
@@ -209,8 +260,8 @@ def checked_errors(sem: Any, shape: tuple[int, ...]) -> Array:
     errors = as_finite(sem, "sem")
     if (errors < 0).any():
         raise InputError(f"sem holds {errors.min():g}, but a standard error cannot be negative.")
-    if len(shape) == 2 and errors.shape == shape[:1]:
-        errors = errors[:, None]
+    if errors.shape == shape[:1]:
+        errors = errors.reshape(-1, *[1] * (len(shape) - 1))
     try:
         return np.broadcast_to(errors, shape)
     except ValueError as error:

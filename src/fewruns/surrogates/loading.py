@@ -13,9 +13,12 @@ from fewruns.surrogates.archive import read_archive
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.chaos.fitting import restore_expansion
 from fewruns.surrogates.data import Data
+from fewruns.surrogates.field import Field
 from fewruns.surrogates.gp.process import GaussianProcess
+from fewruns.surrogates.modes import Modes
 from fewruns.surrogates.reduced import Reduced, narrowed, restricted
-from fewruns.surrogates.surrogate import Response, Surrogate, assemble
+from fewruns.surrogates.surrogate import Response, Surrogate
+from fewruns.surrogates.vectors import assemble
 
 
 def _restore(kind: str, data: Data, state: dict[str, Any]) -> Response:
@@ -36,8 +39,11 @@ def load(path: str | PathLike[str]) -> Surrogate:
     if not Path(path).is_file():
         raise InputError(f"{path} is not there. Check the path.")
     try:
-        parts, stacked = read_archive(Path(path))
-        return assemble([_restore(*part) for part in parts], stacked)
+        archive = read_archive(Path(path))
+        parts = [_restore(*part) for part in archive.parts]
+        if isinstance(archive.layout, Modes):
+            return Field(parts, archive.layout, archive.mixing)
+        return assemble(parts, archive.layout)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, EOFError) as error:

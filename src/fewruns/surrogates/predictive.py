@@ -57,6 +57,15 @@ def _reach(factor: Factor, level: float) -> float:
     return factor.reach(level)
 
 
+def rough_functions(relevance: Array, count: int, rng: np.random.Generator) -> Callable[[Array], Array]:
+    """Return random functions of standard points, of variance 1, that vary quickly along relevant inputs."""
+    numbers = np.sqrt(relevance) * rng.standard_normal((_WAVES, len(relevance)))
+    numbers *= _WAVE_NUMBER / np.linalg.norm(numbers, axis=1, keepdims=True)
+    phases, weights = rng.uniform(0, 2 * np.pi, (_WAVES, 1)), rng.standard_normal((count, _WAVES))
+    weights *= math.sqrt(2 / _WAVES)
+    return lambda z: weights @ np.cos((numbers @ z.T + phases).astype(np.float32)).astype(float)
+
+
 class Predictive(Response):
     """A Gaussian posterior on the scales of a `warp`. Its own methods work in standard and latent variables.
 
@@ -324,7 +333,7 @@ class Predictive(Response):
         rng, factor = np.random.default_rng(seed), self.calibration.factor
         errors = self.errors(count, rng, self.scaled.standardise(anchors))
         factors = factor.draws(count, rng)[:, None]
-        rough = self._rough(count, rng)
+        rough = rough_functions(self.relevance, count, rng)
         weights = factors * rng.standard_normal((count, len(self.unseen(anchors[:1], self.data.y[:1]))))
         bends = factors * rng.standard_normal((count, 1))
         noise = math.sqrt(self.nugget) * (self.data.sem is None)
@@ -348,14 +357,6 @@ class Predictive(Response):
         slopes = self.expected_slopes(self.scaled.standardise(self.inputs.typical[:128])) / self.data.scale
         squares = np.mean(slopes**2, axis=0) + 1e-300
         return np.asarray(0.9 * squares / squares.sum() + 0.1 / len(squares))
-
-    def _rough(self, count: int, rng: np.random.Generator) -> Callable[[Array], Array]:
-        """Return random functions of variance 1 that vary quickly along the inputs that matter."""
-        numbers = np.sqrt(self.relevance) * rng.standard_normal((_WAVES, len(self.relevance)))
-        numbers *= _WAVE_NUMBER / np.linalg.norm(numbers, axis=1, keepdims=True)
-        phases, weights = rng.uniform(0, 2 * np.pi, (_WAVES, 1)), rng.standard_normal((count, _WAVES))
-        weights *= math.sqrt(2 / _WAVES)
-        return lambda z: weights @ np.cos((numbers @ z.T + phases).astype(np.float32)).astype(float)
 
     @cached_property
     def _overall(self) -> tuple[float, float, float]:

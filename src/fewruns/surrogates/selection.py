@@ -11,29 +11,32 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.errors import check_choice
+from fewruns.steps import tracked
 from fewruns.surrogates.calibration import folds
 from fewruns.surrogates.chaos.expansion import Expansion
-from fewruns.surrogates.chaos.fitting import MOST_WARPED_POINTS, fit_expansions
-from fewruns.surrogates.chaos.regression import Posterior, plain_warp, regress
-from fewruns.surrogates.data import Data
-from fewruns.surrogates.gp.fitting import PAPER, Options, fit_process
+from fewruns.surrogates.chaos.fitting import expansion_fitter, fit_expansions
+from fewruns.surrogates.chaos.regression import Posterior, regress
+from fewruns.surrogates.data import Data, Layout
+from fewruns.surrogates.field import Field, fit_behind
+from fewruns.surrogates.gp.fitting import PAPER, Options, process_fitter
 from fewruns.surrogates.gp.process import MOST_RUNS, GaussianProcess
+from fewruns.surrogates.modes import Modes
 from fewruns.surrogates.predictive import Predictive
 from fewruns.surrogates.reduced import Reduced
-from fewruns.surrogates.surrogate import Response, Surrogate, assemble
+from fewruns.surrogates.surrogate import Response, Surrogate
 from fewruns.surrogates.validation import Validation
+from fewruns.surrogates.vectors import Fitter, fit_columns, held_out_error
 from fewruns.threads import threads_for
 
 KINDS = ("auto", "gp", "pce", "lars", "paper")
-_FEWEST_TO_COMPARE = 8
+FEWEST_TO_COMPARE = 8
 # The expansion must beat this share of the process's error, since it strays further where runs are few.
 _MARGIN = 0.85
 _SCORE = 2.0  # and by this many standard errors, so that one run does not decide
 _EXACT = 1e-6
 _PILOT, _PILOT_AN_INPUT, _PILOT_SHARE = 120, 20, 3  # runs of a first comparison, out of so many times more
-_MOST_LATER = 150  # runs that are enough to test a fit on
+_SCORED = 24  # points of a field at which held-out predictions are kept
 _JUDGED = 3  # points of a vector output that decide for all
-_REFITS, _MOST_REFITTED = 4, 250  # fits for a learning curve, and their runs: more would slow a study down
 
 
 @dataclass(frozen=True)
@@ -59,38 +62,75 @@ class Choice:
         return self.inner if self.inner and self.inner.surrogate.inputs == self.surrogate.inputs else self
 
 
-def choose(columns: Sequence[Data], stacked: bool, kind: str = "auto", why: str = "as asked") -> Choice:
-    """Fit one of the `KINDS` of surrogate, or "projection", to the points of one output."""
+def choose(columns: Sequence[Data], layout: Layout, kind: str = "auto", why: str = "as asked") -> Choice:
+    """Fit one of the `KINDS` of surrogate, or "projection", to the columns of one output."""
     with threads_for(len(columns[0])):
         if kind == "projection":
-            return Choice(assemble(fit_expansions(columns, kind), stacked), why)
+            return Choice(fit_expansions(columns, layout, kind), why)
         check_choice("surrogate", kind, KINDS)
         judged = representatives(columns, _JUDGED)
         if kind == "auto" and len(columns[0]) > MOST_RUNS:
             kind, why = "pce", f"a Gaussian process takes at most {MOST_RUNS:,} runs"
-        elif kind == "auto" and (len(columns[0]) < _FEWEST_TO_COMPARE or not judged):
+        elif kind == "auto" and (len(columns[0]) < FEWEST_TO_COMPARE or not judged):
             kind, why = (
                 "gp" if columns[0].gradient is None else "pce",
                 "there is too little to compare surrogates by",
             )
-        elif kind == "auto" and (pilot := _pilot(judged)):
+        if isinstance(layout, Modes):
+            return _of_field(columns, layout, kind, why)
+        if kind == "auto" and (pilot := _pilot(judged)):
             kind, why = "gp", pilot
-        plain = len(columns) > MOST_WARPED_POINTS
-        trials = {each: _Trial.of(each, judged, plain) for each in (["pce"] if kind == "auto" else [kind])}
+        first = "pce" if kind == "auto" else kind
+        trials = {first: _Trial.of(_fitter(first, columns), judged)}
         if kind == "auto":
             kind, why = _compare(trials, judged)
-        fitted = {id(part.data.y): part for part in trials[kind].parts}
-        parts = [fitted.get(id(data.y)) or _fitter(kind, plain)(data) for data in columns]
-        return Choice(assemble(parts, stacked), why, trials[kind].validation())
+        fitted, fit = {id(part.data.y): part for part in trials[kind].parts}, _fitter(kind, columns)
+        surrogate = fit_columns(columns, layout, lambda data, _: fitted.get(id(data.y)) or fit(data, None))
+        return Choice(surrogate, why, trials[kind].validation())
+
+
+def _of_field(columns: Sequence[Data], modes: Modes, kind: str, why: str) -> Choice:
+    """Fit processes to a field's modes, and then try expansions where the error is greatest."""
+    first = kind if kind != "auto" else "gp" if columns[0].gradient is None else "pce"
+    field = cast(
+        Field, fit_columns(columns, modes, _fitter(first, columns), logarithms=first in ("gp", "pce"))
+    )
+    if kind != "auto" or first != "gp":
+        return Choice(field, why if kind != "auto" else "only an expansion uses gradients", _scores_of(field))
+    parts, losses = cast(list[Predictive], list(field.parts)), 0
+    for index in tracked(
+        np.argsort([-held_out_error(part) * part.data.scale for part in parts]),
+        "modes compared",
+        ends_early=True,
+    ):
+        trial, bar = _Trial([regress(parts[index].data, "bayes")]), _MARGIN * held_out_error(parts[index])
+        if trial.error(beyond=bar) < bar:
+            parts[index], losses = trial.parts[0], 0
+        elif (losses := losses + 1) == _JUDGED:
+            break
+    field = Field(parts, field.modes)
+    return Choice(field, "each mode has the fit that predicts held-out runs best", _scores_of(field))
+
+
+def refitted_field(field: Field, columns: Sequence[Data], layout: Layout) -> Surrogate:
+    """Return a field of other runs, by the kinds of fit that this one has."""
+    kinds = {fit_behind(part).kind for part in field.parts}
+    return choose(columns, layout, kinds.pop() if len(kinds) == 1 else "auto").surrogate
+
+
+def _scores_of(field: Field) -> Validation | None:
+    if len(field.misses[0]) < FEWEST_TO_COMPARE or not field.modes.deviations.any():
+        return None
+    return Validation(*field.at(field.modes.telling(_SCORED)).held_out_table())
 
 
 def _scored_again(surrogate: Surrogate) -> Validation | None:
     parts = surrogate.parts
-    if _is_projection(parts[0]):
+    if is_projection(parts[0]):
         return None
     judged = representatives([part.data for part in parts], _JUDGED)
     with threads_for(len(parts[0].data)):
-        return _Trial([part for part in parts if part.data in judged]).validation()
+        return _Trial([cast(Predictive, part) for part in parts if part.data in judged]).validation()
 
 
 def restored_choice(
@@ -98,40 +138,14 @@ def restored_choice(
 ) -> Choice:
     """Return the choice that a saved surrogate came from. Unless its `scores` were kept, refits give them."""
     if inner := [part.inner for part in surrogate.parts if isinstance(part, Reduced)]:
-        whole = assemble(inner, not isinstance(surrogate, Response))
+        whole = surrogate.with_parts(inner)
         return Choice(surrogate, reason, inner=restored_choice(whole, reason, scores))
     return Choice(surrogate, reason, scores(surrogate))
 
 
-def has_learning_curve(part: Response) -> bool:
-    """Say whether the first runs can be fitted alone: they must be enough, and not part of a grid."""
-    return (
-        not _is_projection(part) and not part.data.constant and 2 * len(part.data) // 3 >= _FEWEST_TO_COMPARE
-    )
-
-
-def learning_curve(part: Response) -> dict[int, float]:
-    """Return the error of fits of the same kind to the first so many runs, and last the surrogate's own."""
-    data, most = part.data, min(2 * len(part.data) // 3, _MOST_REFITTED)
-    counts = np.unique(np.geomspace(max(_FEWEST_TO_COMPARE, most // 6), most, _REFITS).round().astype(int))
-    with threads_for(most):
-        errors = {n: _of_first(part, n).relative_error for n in counts.tolist() if not data[:n].constant}
-    return errors | {len(data): part.relative_error}
-
-
-def _is_projection(part: Response) -> bool:
+def is_projection(part: Response) -> bool:
+    """Say whether a fit needs its whole grid."""
     return isinstance(part, Expansion) and not isinstance(part.uncertainty, Posterior)
-
-
-def _of_first(part: Response, count: int) -> Response:
-    """Return a fit to the first runs alone. Later ones test it, which saves it all its folds."""
-    fit, later = (
-        cast(Predictive, part).refit(part.data[:count]),
-        np.arange(count, len(part.data))[:_MOST_LATER],
-    )
-    tests = fit.tested(part.data[later], later)
-    fit.calibration = fit.calibrated_by(tests, part.data)
-    return fit
 
 
 def representatives(columns: Sequence[Data], count: int) -> list[Data]:
@@ -143,12 +157,10 @@ def representatives(columns: Sequence[Data], count: int) -> list[Data]:
     ]
 
 
-def _fitter(kind: str, plain: bool = False) -> Callable[[Data], Response]:
+def _fitter(kind: str, columns: Sequence[Data]) -> Fitter:
     if kind in ("pce", "lars"):
-        return lambda data: regress(
-            data, "bayes" if kind == "pce" else kind, plain_warp(data) if plain else None
-        )
-    return lambda data: fit_process(data, PAPER if kind == "paper" else Options())
+        return expansion_fitter("bayes" if kind == "pce" else kind, columns)
+    return process_fitter(PAPER if kind == "paper" else Options())
 
 
 def _pilot(judged: Sequence[Data]) -> str:
@@ -159,8 +171,12 @@ def _pilot(judged: Sequence[Data]) -> str:
     order = np.random.default_rng(0).permutation(len(judged[0]))
     seen, unseen = order[:size], order[size : _PILOT_SHARE * size]
     process, expansion = (
-        np.sqrt(np.mean([((fit(d[seen]).predict(d.x[unseen]) - d.y[unseen]) / d.scale) ** 2 for d in judged]))
-        for fit in map(_fitter, ("gp", "pce"))
+        np.sqrt(
+            np.mean(
+                [((fit(d[seen], None).predict(d.x[unseen]) - d.y[unseen]) / d.scale) ** 2 for d in judged]
+            )
+        )
+        for fit in (_fitter("gp", judged), _fitter("pce", judged))
     )
     words = f"on {size} runs its error is {process:.2g}, against {expansion:.2g} for polynomial chaos"
     return words if _EXACT < process <= expansion else ""
@@ -169,7 +185,7 @@ def _pilot(judged: Sequence[Data]) -> str:
 def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, str]:
     if trials["pce"].error(beyond=_EXACT) < _EXACT:
         return "pce", "it is exact on held-out runs"
-    trials["gp"] = _Trial.of("gp", judged)
+    trials["gp"] = _Trial.of(_fitter("gp", judged), judged)
     process = trials["gp"].error()
     if (expansion := trials["pce"].error(beyond=process)) >= process:
         return "gp", f"its cross-validation error is {process:.2g}, and that of polynomial chaos is larger"
@@ -192,9 +208,9 @@ def _compare(trials: dict[str, _Trial], judged: Sequence[Data]) -> tuple[str, st
 class _Trial:
     """Fits of one kind, each with its observed, predicted, low and high values on the same held-out runs."""
 
-    def __init__(self, parts: Sequence[Response]) -> None:
+    def __init__(self, parts: Sequence[Predictive]) -> None:
         self.parts = parts
-        enough = [cast(Predictive, part) for part in parts if len(part.data) >= _FEWEST_TO_COMPARE]
+        enough = [part for part in parts if len(part.data) >= FEWEST_TO_COMPARE]
         self._tested = [
             part.cross_validate() if isinstance(part, GaussianProcess) else part for part in enough
         ]
@@ -204,8 +220,8 @@ class _Trial:
         return [part.held_out_table() for part in self._tested]
 
     @classmethod
-    def of(cls, kind: str, columns: Sequence[Data], plain: bool = False) -> _Trial:
-        return cls([_fitter(kind, plain)(data) for data in columns])
+    def of(cls, fit: Fitter, columns: Sequence[Data]) -> _Trial:
+        return cls([fit(data, None) for data in columns])
 
     def squares(self) -> Array:
         pairs = zip(self.parts, self._tables, strict=True)

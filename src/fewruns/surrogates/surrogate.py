@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
@@ -15,7 +16,7 @@ import numpy as np
 from fewruns.arrays import Array, check_count, check_level
 from fewruns.errors import InputError, listing
 from fewruns.inputs.joint import Inputs
-from fewruns.surrogates.archive import write_archive
+from fewruns.surrogates.archive import Archive, write_archive
 from fewruns.surrogates.data import Data, checked_errors, prepare
 from fewruns.tables.display import html_table
 
@@ -35,11 +36,12 @@ def normal_reach(level: float) -> float:
 class Surrogate(ABC):
     """A stand-in for a simulation. `x` is (n, d), or a DataFrame or dict matched by name.
 
-    Results are (n,) for one output, and (n, m) for several.
+    Results are (n,) for a number, and (n, …) for an output of any other `shape`.
     """
 
     kind: ClassVar[str]
     inputs: Inputs
+    shape: tuple[int, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -49,18 +51,144 @@ class Surrogate(ABC):
     @property
     @abstractmethod
     def parts(self) -> Sequence[Response]:
-        """The surrogate of each output."""
+        """The latent responses: one for a number, for each point of a short vector, or for each mode."""
+
+    @property
+    def of_parts(self) -> Surrogate:
+        """The parts as one surrogate. Sums of squares over it are those over the output's points."""
+        return self
+
+    def encode(self, y: Array) -> Array:
+        """Return the values of the parts that stand for outputs."""
+        return y
 
     @abstractmethod
-    def _gather(self, results: Sequence[Any], axis: int) -> Any:
-        """Join one result for each part."""
+    def with_parts(self, parts: Sequence[Response]) -> Surrogate:
+        """Return a surrogate of the same output from other parts."""
 
     @abstractmethod
-    def _with_parts(self, parts: Sequence[Response]) -> Surrogate:
-        """Return a surrogate of the same shape from other parts."""
+    def at(self, points: Any) -> Surrogate:
+        """Return the surrogate of one point of the flattened output, or of several."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """What kind of model this is, in a few words."""
+
+    @property
+    @abstractmethod
+    def observed(self) -> tuple[Array, Array]:
+        """The runs' outputs, and their standard errors."""
+
+    @property
+    @abstractmethod
+    def scales(self) -> Array:
+        """The deviation by which an error is judged, at each point of the flattened output."""
+
+    @property
+    @abstractmethod
+    def noises(self) -> Array:
+        """The deviation of a run about the mean response, at each of those points."""
+
+    @abstractmethod
+    def worst(self, squares: Array, variances: Array) -> float:
+        """Return square errors over variances: those of the worst point, or of a field as a whole."""
+
+    @abstractmethod
+    def predict(self, x: Any) -> Array:
+        """Return the expected mean response."""
+
+    def __call__(self, x: Any) -> Array:
+        return self.predict(x)
+
+    @abstractmethod
+    def interval(self, x: Any, *, level: float = 0.95, sem: Any = None) -> tuple[Array, Array]:
+        """Return `(low, high)` for the true mean response or, with `sem`, for a run of that error."""
+
+    @abstractmethod
+    def gradient(self, x: Any) -> Array:
+        """Return the derivatives of the mean response, (n, …, d). A choice has NaN."""
+
+    @abstractmethod
+    def draws(self, x: Any, count: int = 100, *, seed: int = 0) -> Array:
+        """Return random responses that agree with the runs, (count, n, …)."""
+
+    @abstractmethod
+    def outside(self, x: Any) -> Array:
+        """Return, for each point, whether it lies beyond what the runs support."""
+
+    @property
+    @abstractmethod
+    def error(self) -> Any:
+        """The expected RMSE against the true mean response at new points, over the output's deviation."""
+
+    @property
+    @abstractmethod
+    def absolute_error(self) -> Any:
+        """The same in the output's units."""
+
+    @property
+    def overall_error(self) -> float:
+        """The `error` as one number: that of a short vector's worst point, or of a field as a whole."""
+        return float(np.max(self.error))
+
+    @abstractmethod
+    def update(self, x: Any, y: Any, *, sem: Any = None) -> Surrogate:
+        """Return a surrogate that has also learnt from these runs. This one stays as it is."""
+
+    @abstractmethod
+    def archive(self) -> Archive:
+        """Return all that restores this surrogate."""
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a versioned .npz file of plain arrays, which `fewruns.load` reads."""
+        write_archive(Path(path), self.archive())
+
+    @property
+    def summary(self) -> str:
+        """The kind of model and its error, in words."""
+        error = f"{'up to ' * isinstance(self, Stack)}{self.overall_error:.2g}"
+        return f"{self.description}, with an error of {error} deviations"
+
+    def _repr_html_(self) -> str:
+        rows = [("runs", len(self.parts[0].data)), ("inputs", listing(self.inputs.varying_names))]
+        return html_table(["surrogate", self.summary], [*rows, ("outputs", math.prod(self.shape))])
 
     def _points(self, x: Any) -> Array:
         return self.inputs.points(x)
+
+
+class Pointwise(Surrogate):
+    """A surrogate whose parts are the output's own points."""
+
+    def _gather(self, results: Sequence[Any], axis: int) -> Any:
+        """Join one result for each part."""
+        if not self.shape:
+            return results[0]
+        flat = np.stack(results, axis=axis)
+        return flat.reshape(*flat.shape[:axis], *self.shape, *flat.shape[axis + 1 :])
+
+    def with_parts(self, parts: Sequence[Response]) -> Surrogate:
+        return Stack(parts, self.shape) if self.shape else parts[0]
+
+    def at(self, points: Any) -> Surrogate:
+        return Stack([self.parts[point] for point in points]) if np.ndim(points) else self.parts[points]
+
+    @property
+    def observed(self) -> tuple[Array, Array]:
+        runs = [part.data for part in self.parts]
+        return self._gather([each.y for each in runs], 1), self._gather([each.errors for each in runs], 1)
+
+    @property
+    def scales(self) -> Array:
+        return np.array([part.data.scale for part in self.parts])
+
+    @property
+    def noises(self) -> Array:
+        return np.array([part.noise for part in self.parts])
+
+    def worst(self, squares: Array, variances: Array) -> float:
+        return float(np.max(squares / (variances + 1e-300)))
 
     def _each(
         self, points: Array, evaluate: Callable[[Response, Array, slice], Array], axis: int = 1
@@ -78,20 +206,11 @@ class Surrogate(ABC):
         return np.asarray(out)
 
     def predict(self, x: Any) -> Array:
-        """Return the expected mean response."""
         return self._each(self._points(x), lambda part, points, _: part.mean(points))
 
-    def __call__(self, x: Any) -> Array:
-        return self.predict(x)
-
     def interval(self, x: Any, *, level: float = 0.95, sem: Any = None) -> tuple[Array, Array]:
-        """Return `(low, high)` for the true mean response or, with `sem`, for a run of that error."""
         level, points, parts = check_level(level), self._points(x), self.parts
-        errors = (
-            None
-            if sem is None
-            else checked_errors(sem, (len(points), *np.shape(self._gather([0] * len(parts), 0))))
-        )
+        errors = None if sem is None else checked_errors(sem, (len(points), *self.shape))
 
         def limits(part: Response, chunk: Array, rows: slice) -> Array:
             own = None if errors is None else errors[rows].reshape(len(chunk), -1)[:, parts.index(part)]
@@ -101,7 +220,6 @@ class Surrogate(ABC):
         return both[..., 0], both[..., 1]
 
     def gradient(self, x: Any) -> Array:
-        """Return the derivatives of the mean response: (n, d), or (n, m, d). A choice has NaN."""
 
         def slopes(part: Response, points: Array, _: slice) -> Array:
             out = np.zeros(points.shape)
@@ -112,7 +230,6 @@ class Surrogate(ABC):
         return self._each(self._points(x), slopes)
 
     def draws(self, x: Any, count: int = 100, *, seed: int = 0) -> Array:
-        """Return random responses that agree with the runs: (count, n), or (count, n, m)."""
         points = self._points(x)
         check_count("count", count)
         drawn = [part.sampler(count, seed + index, points)(points) for index, part in enumerate(self.parts)]
@@ -121,39 +238,30 @@ class Surrogate(ABC):
         return np.asarray(self._gather([each[1:] for each in drawn], 2))
 
     def outside(self, x: Any) -> Array:
-        """Return, for each point, whether it lies beyond what the runs support."""
         flags = self._each(self._points(x), lambda part, points, _: part.unsupported(points))
         return flags if flags.ndim == 1 else np.asarray(flags.any(axis=1))
 
     @property
     def error(self) -> Any:
-        """The expected RMSE against the true mean response at new points, over the output's deviation."""
         return self._gather([part.relative_error for part in self.parts], 0)
 
     @property
-    def summary(self) -> str:
-        """The kind of model and its error, in words."""
-        error = f"{'up to ' if np.ndim(self.error) else ''}{np.max(self.error):.2g}"
-        return f"{self.parts[0].description}, with an error of {error} deviations"
-
-    def _repr_html_(self) -> str:
-        rows = [("runs", len(self.parts[0].data)), ("inputs", listing(self.inputs.varying_names))]
-        return html_table(["surrogate", self.summary], [*rows, ("outputs", len(self.parts))])
+    def absolute_error(self) -> Any:
+        errors = np.array([part.relative_error for part in self.parts])
+        spreads = self.scales * [np.std(part.typical / part.data.scale) for part in self.parts]
+        return self._gather(list(errors * spreads / np.sqrt(np.maximum(1 - errors**2, 1e-3))), 0)
 
     def update(self, x: Any, y: Any, *, sem: Any = None) -> Surrogate:
-        """Return a surrogate that has also learnt from these runs. This one stays as it is."""
-        more, _ = prepare(x, y, self.inputs, sem)
+        more, _ = prepare(x, y, self.inputs, sem, apart=math.inf)
         if len(more) != len(self.parts):
             raise InputError(f"y has {len(more)} outputs, but the surrogate has {len(self.parts)}.")
-        return self._with_parts([part.learn(data) for part, data in zip(self.parts, more, strict=True)])
+        return self.with_parts([part.learn(data) for part, data in zip(self.parts, more, strict=True)])
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a versioned .npz file of plain arrays, which `fewruns.load` reads."""
-        parts = [(part.kind, part.data, part.state()) for part in self.parts]
-        write_archive(Path(path), self.inputs, parts, stacked=isinstance(self, Stack))
+    def archive(self) -> Archive:
+        return Archive(self.inputs, [(part.kind, part.data, part.state()) for part in self.parts], self.shape)
 
 
-class Response(Surrogate):
+class Response(Pointwise):
     """The surrogate of one output. Its own methods take checked points, a chunk at a time."""
 
     def __init__(self, data: Data) -> None:
@@ -164,19 +272,8 @@ class Response(Surrogate):
     def parts(self) -> Sequence[Response]:
         return (self,)
 
-    def _gather(self, results: Sequence[Any], axis: int) -> Any:
-        return results[0]
-
-    def _with_parts(self, parts: Sequence[Response]) -> Surrogate:
-        return parts[0]
-
     def __repr__(self) -> str:
         return f"<{self.description}, from {len(self.data)} runs of {len(self.inputs.varying)} inputs>"
-
-    @property
-    @abstractmethod
-    def description(self) -> str:
-        """What kind of model this is, in a few words."""
 
     @cached_property
     @abstractmethod
@@ -246,24 +343,21 @@ class Response(Surrogate):
         return axes, (runs @ axes).min(axis=0) - slack, (runs @ axes).max(axis=0) + slack
 
 
-class Stack(Surrogate):
-    """One surrogate for each of several outputs, such as the points of a profile."""
+class Stack(Pointwise):
+    """One surrogate for each point of a short vector."""
 
     kind = "stack"
 
-    def __init__(self, parts: Sequence[Response]) -> None:
-        self._parts = tuple(parts)
-        self.inputs = parts[0].inputs
+    def __init__(self, parts: Sequence[Response], shape: tuple[int, ...] = ()) -> None:
+        self._parts, self.inputs, self.shape = tuple(parts), parts[0].inputs, shape or (len(parts),)
 
     @property
     def parts(self) -> Sequence[Response]:
         return self._parts
 
-    def _gather(self, results: Sequence[Any], axis: int) -> Any:
-        return np.stack(results, axis=axis)
-
-    def _with_parts(self, parts: Sequence[Response]) -> Surrogate:
-        return Stack(parts)
+    @property
+    def description(self) -> str:
+        return self.parts[0].description
 
     def __repr__(self) -> str:
         return f"<{len(self.parts)} outputs, the first {repr(self.parts[0])[1:]}"
@@ -283,8 +377,3 @@ def _coupled(drawn: Sequence[Array], parts: Sequence[Response]) -> list[Array]:
         np.vstack([each[0], np.clip(each[0] + part.data.scale * error, *part.data.limits)])
         for each, error, part in zip(drawn, mixed, parts, strict=True)
     ]
-
-
-def assemble(parts: Sequence[Response], stacked: bool) -> Surrogate:
-    """Return the surrogate of one output, or of an axis of them."""
-    return Stack(parts) if stacked else parts[0]

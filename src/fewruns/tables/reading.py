@@ -6,17 +6,20 @@ import importlib
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from fewruns.arrays import Array
 from fewruns.errors import InputError, listing
 from fewruns.tables.decoding import decoder, encoding_of
 from fewruns.tables.dialect import AS_FOUND, Dialect
 from fewruns.tables.header import Choice
 from fewruns.tables.table import Table
 from fewruns.tables.text import TextTable
-from fewruns.tables.variables import KINDS, read_variables
+from fewruns.tables.variables import KINDS, read_variables, whole_variable
 
 PIECE = 1 << 20  # bytes read at once; more would not stay in the cache
 _FIRST_LOOK = 80_000  # bytes, enough to settle most layouts
@@ -64,10 +67,7 @@ def read_table(
         raise InputError(
             f"{file} is {'not a regular file' if file.exists() else 'not there'}. Check the path."
         )
-    head = head_of(file)
-    kind = next((kind for signature, kind in _SIGNATURES.items() if head.startswith(signature)), "text")
-    try:
-        kind = _zipped_kind(file) if kind == "zip" else kind
+    with _kind_of(file) as kind:
         if kind in KINDS:
             return read_variables(file, kind, choose, may_be_cut=may_be_cut)
         if kind in ("workbook", "Parquet"):
@@ -83,6 +83,21 @@ def read_table(
             return _text_table(stream, file, TextTable(str(file), choose, dialect), kind == "text").finish(
                 may_be_cut=may_be_cut
             )
+
+
+def read_array(path: str | PathLike[str], name: str | None) -> Array | None:
+    """Return a whole array of a NumPy, netCDF or HDF5 file. None says that the file has none of this name."""
+    with _kind_of(file := Path(path)) as kind:
+        return whole_variable(file, kind, name) if kind in KINDS else None
+
+
+@contextmanager
+def _kind_of(file: Path) -> Iterator[str]:
+    """Yield a file's kind, and turn a failure to read it as that into a message."""
+    head = head_of(file)
+    kind = next((kind for signature, kind in _SIGNATURES.items() if head.startswith(signature)), "text")
+    try:
+        yield (kind := _zipped_kind(file) if kind == "zip" else kind)
     except InputError:
         raise
     except _damage() as error:

@@ -56,6 +56,13 @@ def read_variables(path: Path, kind: str, choose: Choice, *, may_be_cut: bool) -
     return builder.table(KINDS[kind])
 
 
+def whole_variable(path: Path, kind: str, name: str | None) -> Array | None:
+    """Return the variable of this name, or without one a file's only variable, less its axes of length 1."""
+    with open_variables(path, kind) as variables:
+        named = [each for each in variables if name is None or each.lstrip("/") == name.lstrip("/")]
+        return np.ma.squeeze(variables[named[0]][...]).copy() if len(named) == 1 else None
+
+
 def _columns(variables: Mapping[str, Any]) -> Iterator[tuple[str, tuple[Any, Any]]]:
     for name, variable in variables.items():
         shape: tuple[int, ...] = variable.shape or ()

@@ -26,6 +26,7 @@ from fewruns.campaign.model import Job, Outcome
 from fewruns.campaign.record import Record, RunFolder
 from fewruns.errors import InputError, check_choice, did_you_mean, listing
 from fewruns.inputs.joint import Inputs
+from fewruns.tables.meshes import Mesh
 from fewruns.tables.table import Account
 from fewruns.traces.timeline import Trace
 
@@ -236,6 +237,9 @@ class Program:
 
     def accounts(self, folder: RunFolder) -> dict[str, Account]:
         return self._settings.reading.accounts(folder)
+
+    def meshes(self, folder: RunFolder) -> dict[str, Mesh]:
+        return self._settings.reading.meshes(folder)
 
     def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:
         settings = self._settings

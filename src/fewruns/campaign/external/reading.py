@@ -21,6 +21,7 @@ from fewruns.campaign.supervisor import estimated
 from fewruns.errors import InputError
 from fewruns.files import Damaged, plain
 from fewruns.tables.follower import begun
+from fewruns.tables.meshes import Mesh, is_mesh, read_mesh
 from fewruns.tables.reading import read_table
 from fewruns.tables.table import Account
 from fewruns.traces.estimate import MeanEstimate
@@ -68,10 +69,25 @@ class Reading:
         found = {}
         for name, source in self.sources.items():
             with contextlib.suppress(InputError):
-                if source.column is not None and (files := matches(folder.path, source.file, self._given)):
+                if (
+                    source.column is not None
+                    and not is_mesh(source.file)
+                    and (files := matches(folder.path, source.file, self._given))
+                ):
                     path, is_trace = folder.path / files[-1], source.time is not None
                     table = read_table(path, source.choice, source.dialect, may_be_cut=is_trace)
                     found[name] = (begun(table, final=True) if is_trace else table).account
+        return found
+
+    def meshes(self, folder: RunFolder) -> dict[str, Mesh]:
+        """Return the mesh of each output that comes from one, in one run's folder."""
+        found = {}
+        for name, source in self.sources.items():
+            with contextlib.suppress(InputError, FileNotFoundError):
+                if is_mesh(source.file) and (files := matches(folder.path, source.file, self._given)):
+                    found[name] = read_mesh(
+                        folder.path / files[-1], source.key or (source.column and str(source.column)) or None
+                    )
         return found
 
     def _stored_names(self, record: Record) -> dict[str, str]:

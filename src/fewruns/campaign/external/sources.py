@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fewruns.arrays import Array
 from fewruns.campaign.external.keys import last_match, look_up, numbers
 from fewruns.campaign.outputs import Output
 from fewruns.campaign.record import STDOUT
@@ -19,7 +20,8 @@ from fewruns.files import read_bytes
 from fewruns.tables.decoding import WINDOW, decoded, encoding_of, from_the_end
 from fewruns.tables.dialect import Dialect
 from fewruns.tables.header import Choice, Header, against_time, named
-from fewruns.tables.reading import is_text, read_table
+from fewruns.tables.meshes import is_mesh, read_mesh
+from fewruns.tables.reading import is_text, read_array, read_table
 from fewruns.tables.table import Table
 from fewruns.tables.text import TextTable
 
@@ -36,6 +38,7 @@ class Source:
     the number in one `row` (-1 is the last). A `key` picks from JSON, or from lines like `key = 1.5`, and
     a `pattern` is a regular expression with one group; for both, the last match counts. With none of
     these, the file holds only the value. `sem` and `gradient` name further keys or columns.
+    In a NumPy, netCDF, HDF5 or mesh file, a `key` names an array of any shape.
     `decimal`, `delimiter` and `dates` settle what the file leaves open, as for `fit`.
 
     Or a `reader` takes the run's folder and returns a number, a vector, an `Output`, or a trace as
@@ -102,13 +105,14 @@ class Source:
         `encodings` holds, and gains, that of each file, which a program writes alike in all runs.
         `file` is the one that a pattern stands for.
         """
-        read = _File(f"{folder}/{file or self.file}", self, start, {} if encodings is None else encodings)
+        path = f"{folder}/{file or self.file}"
+        read = _File(path, self, start, {} if encodings is None else encodings)
         if self.pattern is not None:
             return Output(last_match(read.stretches(), self.pattern, read.path, self.decimal))
         if self.column is None and self.key is None:
             return Output(read.only_value())
         get = partial(self._column, read)
-        if self.key is not None and read.is_text:
+        if self.key is not None and read.is_text and not is_mesh(path):
             get = partial(look_up, read.stretches, path=read.path, decimal=self.decimal)
         gradient = self.gradient and (
             {name: get(key) for name, key in self.gradient.items()}
@@ -118,7 +122,8 @@ class Source:
         return Output(get(str(self.key or self.column)), sem=self.sem and get(self.sem), gradient=gradient)  # type: ignore[arg-type]
 
     def _column(self, file: _File, name: str) -> Any:
-        values = file.table(named([name])).columns[name]
+        values = file.array(name)
+        values = file.table(named([name])).columns[name] if values is None else values
         if self.row is not None and not -len(values) <= self.row < len(values):
             raise RunError(f"{file.path} has {len(values)} rows, so none is row {self.row}.")
         return np.squeeze(values) if self.row is None else values[self.row]
@@ -145,7 +150,16 @@ class _File:
         (table := TextTable(self.path, choose, self._source.dialect)).feed(self._text)
         return table.finish(may_be_cut=False)
 
+    def array(self, name: str | None) -> Array | None:
+        """Return a field of a mesh, or a variable of two or more dimensions."""
+        if is_mesh(self.path):
+            return read_mesh(self.path, name).values
+        found = None if self.is_text else read_array(self.path, name)
+        return found if found is not None and found.ndim > 1 else None
+
     def only_value(self) -> Any:
+        if (array := self.array(None)) is not None:
+            return array
         if self._text is not None and "\n" not in self._text.strip():
             if not self._text.strip():
                 raise RunError(f"{self.path} is empty.")

@@ -29,6 +29,7 @@ from fewruns.campaign.python.usage import Usage, Used
 from fewruns.campaign.record import LOGS, OWN, STDERR, Record, RunFolder
 from fewruns.errors import InputError, RunError
 from fewruns.inputs.joint import Inputs
+from fewruns.tables.meshes import Mesh
 from fewruns.tables.table import Account
 from fewruns.traces.timeline import Trace
 
@@ -93,6 +94,9 @@ class PythonModel:
         return folder.read_traces(record.estimates)
 
     def accounts(self, folder: RunFolder) -> dict[str, Account]:
+        return {}
+
+    def meshes(self, folder: RunFolder) -> dict[str, Mesh]:
         return {}
 
     def preview(self, arguments: Mapping[str, Any], seed: int) -> tuple[str, dict[str, str]]:

@@ -18,11 +18,12 @@ BAND_OPACITY = 0.2
 class Mark:
     """A "line" or "points" at `x` and `y`, a "band" from `low` to `high`, or "bars" of length `x` at `y`.
 
+    A "map" has `values` on a grid of `x` and `y`, and its colours run from `low` to `high`.
     Points and bars with `low` and `high` have error bars. A whole number for `colour` picks from the
     palette. `size` is the width of a line, or the thickness of a bar in units of `y`.
     """
 
-    kind: Literal["line", "band", "points", "bars"]
+    kind: Literal["line", "band", "points", "bars", "map"]
     x: Array
     y: Array
     low: Array | None = None
@@ -32,6 +33,7 @@ class Mark:
     size: float = 1.5
     dashed: bool = False
     hollow: bool = False
+    values: Array | None = None
 
 
 def band(x: Array, low: Array, high: Array, *, colour: int | str = 0, label: str = "") -> Mark:

@@ -7,10 +7,13 @@ import numpy as np
 from fewruns.arrays import NORMAL_95, Array
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.joint import Inputs
+from fewruns.labels import Labels
 from fewruns.report.charts.chart import GREY, INK, Axis, Chart, Mark, band, level, thinned
-from fewruns.result import Labels, Result
-from fewruns.surrogates.selection import Choice, has_learning_curve, learning_curve
-from fewruns.surrogates.surrogate import Response, Surrogate
+from fewruns.result import Result
+from fewruns.surrogates.field import Field
+from fewruns.surrogates.learning import has_learning_curve, learning_curve
+from fewruns.surrogates.selection import Choice
+from fewruns.surrogates.surrogate import Surrogate
 from fewruns.surrogates.validation import Validation
 
 _REACH = 2.6  # normal scores to each side of a cut's middle, which hold 99% of an input
@@ -29,24 +32,20 @@ def cut_points(inputs: Inputs, name: str) -> Array:
     return points[np.unique(points[:, inputs.varying[index]], return_index=True)[1]]
 
 
-def widest_point(surrogate: Surrogate) -> int:
-    """Return the point of a vector at which its runs spread most."""
-    return int(np.argmax([0.0 if part.data.constant else part.data.scale for part in surrogate.parts]))
-
-
-def _part_to_cut(
+def _point_to_cut(
     surrogate: Surrogate, point: int | None, output: str, labels: Labels
-) -> tuple[Response, str]:
-    parts = surrogate.parts
-    point = widest_point(surrogate) if point is None else point
-    if point not in range(-len(parts), len(parts)):
+) -> tuple[Surrogate, str]:
+    """Return the surrogate of one point of an array, by default that at which its runs spread most."""
+    y = (y := surrogate.observed[0]).reshape(len(y), -1)
+    point = int(np.ptp(y, axis=0).argmax()) if point is None else point
+    if point not in range(-y.shape[1], y.shape[1]):
         raise InputError(
-            f"point is {point!r}, but those of {output} are numbered from 0 to {len(parts) - 1}."
+            f"point is {point!r}, but those of {output} are numbered from 0 to {y.shape[1] - 1}."
         )
-    if isinstance(surrogate, Response):
+    if not surrogate.shape:
         return surrogate, labels.of(output)
-    axis, values = labels.along(output, len(parts))
-    return parts[point], f"{labels.of(output)} at {axis} = {values[point]:.3g}"
+    place = labels.geometry(output, surrogate.shape).place(point % y.shape[1])
+    return surrogate.at(point), f"{labels.of(output)} at {place}"
 
 
 def cut_chart(surrogate: Surrogate, name: str, point: int | None, output: str, labels: Labels) -> Chart:
@@ -55,8 +54,8 @@ def cut_chart(surrogate: Surrogate, name: str, point: int | None, output: str, l
     Runs that lie on the cut are shown as they are. Without such runs the nearest are shown, each moved by
     what the surrogate says that the other inputs did to it.
     """
-    part, y_label = _part_to_cut(surrogate, point, output, labels)
-    inputs, data = part.inputs, part.data
+    part, y_label = _point_to_cut(surrogate, point, output, labels)
+    inputs, data, (observed, errors) = part.inputs, part.parts[0].data, part.observed
     points, column = cut_points(inputs, name), inputs.names.index(name)
     x = points[:, column]
     feet = np.column_stack([np.interp(data.x[:, column], x, each) for each in points.T])
@@ -64,8 +63,8 @@ def cut_chart(surrogate: Surrogate, name: str, point: int | None, output: str, l
     distances = np.linalg.norm(data.z - inputs.standardise(feet), axis=1)
     on_it = int(np.count_nonzero(distances < _ON_THE_CUT))
     rows = np.argsort(distances, kind="stable")[: min(on_it, _MOST_HELD_OUT) if on_it > 1 else _NEAREST]
-    y = data.y[rows] + (0 if on_it > 1 else part.predict(feet[rows]) - part.predict(data.x[rows]))
-    half = NORMAL_95 * data.errors[rows]
+    y = observed[rows] + (0 if on_it > 1 else part.predict(feet[rows]) - part.predict(data.x[rows]))
+    half = NORMAL_95 * errors[rows]
     words = "runs" if on_it > 1 else "runs, moved onto the cut"
     runs = Mark("points", feet[rows, column], y, y - half, y + half, INK, words, hollow=on_it < 2)
     mean, (low, high) = part.predict(points), part.interval(points)
@@ -95,15 +94,16 @@ def validation_chart(scores: Validation, label: str) -> Chart:
     return Chart(marks, Axis(f"observed {label}".strip(), limits), Axis(f"predicted {label}".strip(), limits))
 
 
-def worst_part(choice: Choice) -> Response:
-    """Return the fit with the largest error among an output's points, before any input is fixed."""
-    return max((choice.inner or choice).surrogate.parts, key=lambda each: each.relative_error)
+def curve_of(choice: Choice) -> Surrogate:
+    """Return what stands for an output's error, before any input is fixed: a field, or the worst point."""
+    whole = (choice.inner or choice).surrogate
+    return whole if isinstance(whole, Field) else max(whole.parts, key=lambda each: each.relative_error)
 
 
 def error_chart(result: Result, output: str) -> Chart:
     """Return the error of fits to the first runs against their cost. A vector's worst point stands for it."""
     choice, runs = result.choices[output], result.runs.having(output)
-    if not has_learning_curve(part := worst_part(choice)):
+    if not has_learning_curve(part := curve_of(choice)):
         raise InputError(
             f"{output} has no curve of error against cost: that needs 12 runs, an output that varies, "
             "and a surrogate that does not need a whole grid."
@@ -111,12 +111,12 @@ def error_chart(result: Result, output: str) -> Chart:
     curve = learning_curve(part)
     counts, errors = np.array(list(curve)), np.maximum(list(curve.values()), 1e-16)
     # Differences and the paper's reduction fit to other points than the table's rows.
-    timed = len(part.data) == len(runs) and any(run.simulated_time for run in runs.rows[: counts[0]])
+    timed = len(part.parts[0].data) == len(runs) and any(run.simulated_time for run in runs.rows[: counts[0]])
     costs = np.cumsum([run.simulated_time for run in runs])[counts - 1] if timed else counts
     reduced = choice.inner is not None
     marks = [Mark("line", costs, errors), Mark("points", costs, errors, label="before fixing" * reduced)]
     if reduced:
-        final = np.array([np.max(choice.surrogate.error)])
+        final = np.array([choice.surrogate.overall_error])
         marks.append(Mark("points", costs[-1:], final, colour=1, label="with inputs fixed"))
     if result.setup.tolerance:
         marks.append(level([costs[0], costs[-1]], result.setup.tolerance, label="tolerance"))

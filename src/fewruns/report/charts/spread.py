@@ -59,12 +59,17 @@ def density_chart(statistics: Statistics, label: str, reduction: Reduction | Non
 
 def _along(result: Result, output: str) -> tuple[Array, Array, Axis]:
     """Return the points of a vector that are shown, their coordinates, and the axis of those."""
-    shape = np.shape(result.statistics[output].mean.value)
-    if not shape:
+    if not (geometry := result.geometry(output)).shape:
         raise InputError(f"{output} is one number, so it has no profile.")
-    name, values = result.labels.along(output, shape[0])
-    shown = thinned(len(values), _MOST_POINTS)
-    return shown, values[shown], Axis(result.labels.of(name), whole=name == "point")
+    points, (name, *others) = geometry.section(result.statistics[output].widest)
+    if others:
+        raise InputError(f"{output} has two directions, so it has no profile. Draw it with plot_map.")
+    shown = points[thinned(len(points), _MOST_POINTS)]
+    return shown, geometry.at(name, shown), Axis(result.labels.of(name), whole=name in geometry.numbered)
+
+
+def _at(found: Quantity, points: Array) -> list[Array]:
+    return [np.ma.filled(each.ravel()[points], np.nan) for each in vars(found).values()]
 
 
 def profile_chart(result: Result, output: str) -> Chart:
@@ -73,13 +78,11 @@ def profile_chart(result: Result, output: str) -> Chart:
     The bands are widened by the surrogate's error, and by that of the mean.
     """
     shown, x, axis = _along(result, output)
-    statistics, parts = result.statistics[output], result.choices[output].whole.surrogate.parts
+    statistics, surrogate = result.statistics[output], result.choices[output].whole.surrogate.at(shown)
     # As for the moments, a table whose inputs depend on each other is taken at its own rows.
     points = result.runs.usable.x if "shapley" in statistics.undefined else result.inputs.sample(_SAMPLE)
-    responses = np.array([parts[index].predict(points) for index in shown])
-    mean = statistics.mean
-    missed = np.array([parts[index].relative_error for index in shown]) * statistics.std.value[shown]
-    doubt = np.hypot(missed, (mean.high - mean.low)[shown] / (2 * NORMAL_95))
+    responses, (mean, low, high) = surrogate.predict(points).T, _at(statistics.mean, shown)
+    doubt = np.hypot(surrogate.error * _at(statistics.std, shown)[0], (high - low) / (2 * NORMAL_95))
     middle = np.median(responses, axis=1)
     spreads = np.quantile(responses, [0.025, 0.25, 0.75, 0.975], axis=1) - middle
     outer, lower, upper, top = middle + np.sign(_SCORES)[:, None] * np.hypot(
@@ -88,8 +91,8 @@ def profile_chart(result: Result, output: str) -> Chart:
     marks = [
         band(x, outer, top, label="95% and 50% of responses"),
         band(x, lower, upper),
-        band(x, mean.low[shown], mean.high[shown], colour=INK),
-        Mark("line", x, mean.value[shown], colour=INK, label="mean"),
+        band(x, low, high, colour=INK),
+        Mark("line", x, mean, colour=INK, label="mean"),
     ]
     return Chart(marks, axis, Axis(result.labels.of(output)))
 
@@ -105,7 +108,7 @@ def profile_indices_chart(result: Result, output: str, kind: str | None, most: i
     largest = sorted(shares, key=lambda name: -np.ma.max(shares[name].value))[:most]
     # In the inputs' own order, so that each has the same colour for all outputs.
     for index, name in enumerate(name for name in shares if name in largest):
-        value, low, high = (np.ma.filled(each[shown], np.nan) for each in vars(shares[name]).values())
+        value, low, high = _at(shares[name], shown)
         bands.append(band(x, low, high, colour=index))
         lines.append(Mark("line", x, value, colour=index, label=name))
     label = INDEX_NAMES[kind] + ("" if kind == "shapley" else " Sobol index")

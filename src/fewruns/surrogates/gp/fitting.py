@@ -12,7 +12,7 @@ import numpy as np
 from fewruns.arrays import Array, as_finite, check_number
 from fewruns.errors import InputError, check_choice
 from fewruns.inputs.logarithm import in_logarithms
-from fewruns.surrogates.data import Data, prepare
+from fewruns.surrogates.data import MOST_APART, Data, prepare
 from fewruns.surrogates.gp.censoring import censored_sides, observations
 from fewruns.surrogates.gp.likelihood import (
     KERNELS,
@@ -25,7 +25,9 @@ from fewruns.surrogates.gp.likelihood import (
     with_another_ridge,
 )
 from fewruns.surrogates.gp.process import GaussianProcess, check_size
-from fewruns.surrogates.surrogate import Surrogate, assemble
+from fewruns.surrogates.predictive import Predictive
+from fewruns.surrogates.surrogate import Surrogate
+from fewruns.surrogates.vectors import Fitter, assemble, fit_columns, held_out_error
 from fewruns.surrogates.warp import WARPS, Warp
 from fewruns.threads import threads_for
 
@@ -80,7 +82,7 @@ def fit_gp(
     amplitude: float | None = None,
     bounds: Any = None,
 ) -> Surrogate:
-    """Fit an exact Gaussian process to runs: `x` (n, d), `y` and its errors `sem` (n,) or (n, m).
+    """Fit an exact Gaussian process to runs: `x` (n, d), `y` and its errors `sem` (n,) or (n, …).
 
     Without `inputs`, each is taken as uniform over the range of the runs. What is not given is chosen
     from the runs: `kernel` ("matern32", "matern52", "squared_exponential"), `warp` ("none", "sqrt", "log"),
@@ -91,16 +93,36 @@ def fit_gp(
     With `length_scales` and `amplitude` (a deviation), in the units of x and y, nothing is tuned or
     calibrated: the result is the textbook posterior about the mean of y.
     """
-    columns, stacked = prepare(x, y, inputs, sem, bounds=bounds)
+    fixed = length_scales is not None or amplitude is not None
+    columns, layout = prepare(
+        x,
+        y,
+        inputs,
+        sem,
+        bounds=bounds,
+        apart=math.inf if fixed or warp not in (None, "none") else MOST_APART,
+    )
     options = Options(None if kernel == "paper" else kernel, warp, noise, isotropic, warp is None)
     if kernel == "paper" and options != Options():
         raise InputError('kernel="paper" fixes warp, noise and isotropic, so leave those out.')
-    if length_scales is not None or amplitude is not None:
-        return assemble([_fixed(data, options, length_scales, amplitude) for data in columns], stacked)
+    if fixed:
+        return assemble([_fixed(data, options, length_scales, amplitude) for data in columns], layout)
+    options = PAPER if kernel == "paper" else options
     with threads_for(len(columns[0])):
-        return assemble(
-            [fit_process(data, PAPER if kernel == "paper" else options) for data in columns], stacked
-        )
+        return fit_columns(columns, layout, process_fitter(options), logarithms=options.logarithms)
+
+
+def process_fitter(options: Options) -> Fitter:
+    """Return what fits a column. A field's higher modes are hard to fit, so each tries the last model too."""
+
+    def fit(data: Data, before: Predictive | None) -> GaussianProcess:
+        fresh = fit_process(data, options)
+        if not isinstance(before, GaussianProcess) or data.constant:
+            return fresh
+        warp = Warp.standardising("none", data, log_inputs=before.warp.log_inputs)
+        return min(fresh, fit_process(data, options, replace(before.model, warp=warp)), key=held_out_error)
+
+    return fit
 
 
 def _fixed(data: Data, options: Options, length_scales: Any, amplitude: float | None) -> GaussianProcess:
