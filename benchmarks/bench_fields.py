@@ -91,7 +91,7 @@ def contest(job):
 
 
 def accuracy():
-    """field; error of fewruns, OpenTURNS, scikit-learn; over the better peer's, over a surrogate a point's; overshoot"""
+    """field; error of us, OpenTURNS, scikit-learn; over the better, over a surrogate a point; overshoot"""
     with ProcessPoolExecutor(2) as pool:
         for name in [*PROBLEMS, *["openfoam"] * bool(foam_problem())]:
             row(name, *np.median(list(pool.map(contest, [(name, seed) for seed in range(2)])), axis=0))
@@ -142,7 +142,7 @@ def held(job):
 
 
 def coverage():
-    """field, noise; intervals that hold: mean, deviation, indices, integral, prediction; stated over true error"""
+    """field, noise; coverage of mean, deviation, indices, integral, prediction; stated over true error"""
     with ProcessPoolExecutor(2) as pool:
         for name, noise in [*((name, 0) for name in PROBLEMS), ("vortex", 0.1)]:
             reference(name)

@@ -1,7 +1,12 @@
 """Fields of four inputs, each of any number of points."""
 
+import re
+import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -84,5 +89,39 @@ PROBLEMS = {
 }
 
 
+@cache
 def foam_problem():
-    return None
+    """Return inputs, points and velocities of the wake that forms behind the example's cylinder.
+
+    That needs OpenFOAM's environment, and else the result is None. The runs are kept for the next time.
+    """
+    case = Path(tempfile.gettempdir(), "fewruns-wake")
+    if not case.exists():
+        if not shutil.which("pimpleFoam"):
+            return None
+        shutil.copytree(Path(__file__).parents[1] / "examples/openfoam", case)
+        velocity, control = case / "0/U", case / "system/controlDict"
+        velocity.write_text(
+            velocity.read_text().replace("0.25 0)", "{{ start }} 0)").replace("}} 0 0)", "}} {{ cross }} 0)")
+        )
+        control.write_text(
+            re.sub(r"(endTime|writeInterval) +\d+;", r"\1 8;", control.read_text().partition("functions")[0])
+        )
+        (case / "system/fvSchemes").write_text(
+            (case / "system/fvSchemes").read_text().replace("{{ scheme }}", "linear")
+        )
+    program = fr.Program(
+        command="pimpleFoam",
+        prepare="blockMesh",
+        finish="foamToVTK -latestTime -no-boundary",
+        files=["0", "constant", "system"],
+        templates=["0/U", "constant/transportProperties"],
+        outputs={"velocity": {"file": "VTK/*/internal.vtu", "key": "U"}},
+        directory=case,
+    )
+    inputs = fr.Inputs(
+        {"U": U(0.85, 1.15), "nu": U(0.007, 0.014), "start": U(0.1, 0.3), "cross": U(-0.05, 0.05)}
+    )
+    x = np.vstack([inputs.sample(60, seed=seed) for seed in range(3)])
+    runs = fr.Runner(program, folder=case / "runs").run([inputs.arguments(each) for each in x])
+    return inputs, x, np.array([run.outputs["velocity"][:, :2].ravel() for run in runs])

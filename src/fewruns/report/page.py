@@ -160,12 +160,12 @@ def _moments(result: Result, output: str) -> _Table:
 def _surrogate(result: Result, output: str) -> Iterator[str]:
     choice = result.choices[output]
     yield f"Surrogate: {choice.surrogate.summary}."
-    if path := field_paths(result).get(output):
-        yield f"The statistics at all points are in {path}."
     if choice.reason != "as asked":
         yield f"It was taken because {choice.reason}."
     if choice.held_out is None and not result.statistics[output].verdict:
         yield "No runs could be held out to test it."
+    if path := field_paths(result).get(output):
+        yield f"The statistics at all points are in {path}."
     if reduction := result.reductions.get(output):
         yield from [wording.fixing_cost(reduction)] if reduction.fixed else []
         yield wording.paper_measures(reduction)

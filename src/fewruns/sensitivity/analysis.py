@@ -26,6 +26,7 @@ class Analysis(ABC):
     """An output of this `shape`, whose flat points lie along the last axis of each result.
 
     `constant` and `unseen` flag the points with no effect, and `limits` are their bounds, (2, points).
+    `errors` are the surrogate's, over the deviation.
     """
 
     inputs: Inputs
@@ -33,6 +34,7 @@ class Analysis(ABC):
     limits: Array
     constant: Array
     unseen: Array
+    errors: Array
 
     def itself(self) -> Analysis:
         """Return this analysis, to what asks for one that may yet have to be made."""
@@ -92,13 +94,17 @@ class Analysis(ABC):
         three = (np.reshape(each, (*leading, *self.shape)) for each in vars(found).values())
         return Quantity(*(each if each.ndim else float(each) for each in three))
 
-    def as_shares(self, found: Quantity, *, overall: bool) -> list[Quantity]:
-        """Return k ratios. Where no effect is seen they may be anything, and a constant has none."""
-        unknown, undefined = self.unseen, self.constant
-        if overall or not self.shape:
+    def as_shares(self, found: Quantity, overall_error: float | None = None) -> list[Quantity]:
+        """Return k ratios: at each point, or with an `overall_error` of the whole. A constant has none.
+
+        A poor fit may have lost an input altogether, so any may have the variance that it leaves unexplained.
+        """
+        unknown, undefined, errors = self.unseen, self.constant, self.errors
+        if overall_error is not None:
             unknown, undefined = np.asarray((unknown | undefined).all()), np.asarray(False)
+            errors = np.asarray(overall_error)
         low = np.where(unknown, 0.0, np.maximum(found.low - _ROUNDING, 0))
-        high = np.where(unknown, 1.0, np.minimum(found.high + _ROUNDING, 1))
+        high = np.where(unknown, 1.0, np.minimum(np.maximum(found.high, errors**2) + _ROUNDING, 1))
         return [quantity(*three, undefined=undefined) for three in zip(found.value, low, high, strict=True)]
 
 

@@ -184,7 +184,9 @@ class FieldAnalysis(Analysis):
             means, variances = part.moments()
             variances, size = variances * ~self.constant[at], np.abs(own.unit)
             rounding = _SINGLE * size * ~self.constant[at]
-            std = size * np.sqrt(_summary(variances, 0))
+            std = size * np.sqrt(
+                _summary(variances, 0, beside=(self.field.absolute_error.ravel()[at] / size) ** 2)
+            )
             std[1:] = np.maximum(std[1:] + np.outer([-1, 1], rounding), 0)
             cv = size * np.sqrt(np.maximum(variances, 0)) / np.maximum(np.abs(means), 1e-12 * size + 1e-300)
             moments.append([_summary(means, beside=rounding), std, _summary(cv, 0)])
@@ -212,12 +214,15 @@ class FieldAnalysis(Analysis):
         return Quantity(*np.clip(mean, *self.limits)), Quantity(*std), Quantity(*cv)
 
     def shares(self, partial: Partial, *, overall: bool = False) -> list[Quantity]:
-        return self.as_shares(Quantity(*self._sweep([partial])[1][0][overall]), overall=overall)
+        return self._shares(self._sweep([partial])[1][0], overall=overall)
 
     def indices(self, kind: str, *, overall: bool = False) -> list[Quantity]:
         if kind not in self.kinds:
             return super().indices(kind, overall=overall)
-        return self.as_shares(Quantity(*self._first[1][self.kinds.index(kind)][overall]), overall=overall)
+        return self._shares(self._first[1][self.kinds.index(kind)], overall=overall)
+
+    def _shares(self, found: tuple[Array, Array], *, overall: bool) -> list[Quantity]:
+        return self.as_shares(Quantity(*found[overall]), self.field.overall_error if overall else None)
 
     def _envelopes(self, words: str) -> Iterator[tuple[Array, Array, Array]]:
         """Yield each stretch's units, offsets, and values with their intervals' ends (3, points, n)."""

@@ -65,11 +65,15 @@ class PointwiseAnalysis(Analysis):
     def shares(self, partial: Partial, *, overall: bool = False) -> list[Quantity]:
         variances = np.stack([part.variance[:, None] for part in self._parts], axis=-1)
         partials = np.stack([partial(part) for part in self._parts], axis=-1)
-        if overall or not self.shape:
-            units = self._units * ~self.constant
-            weights = (units / units.max()) ** 2
-            variances, partials = variances @ weights, partials @ weights
-        return self.as_shares(summarise(ratios(partials, variances), least=0, most=1), overall=overall)
+        doubts = np.array([part.tail_doubt if isinstance(part, MonteCarlo) else 0.0 for part in self._parts])
+        if self.shape and not overall:
+            return self.as_shares(_shares(partials, variances, doubts))
+        units = self._units * ~self.constant
+        weights = (units / units.max()) ** 2
+        parts = weights * np.maximum(variances[0, 0], 1e-300)
+        parts /= parts.sum()
+        found = _shares(partials @ weights, variances @ weights, doubts @ parts)
+        return self.as_shares(found, float(np.sqrt(self.errors**2 @ parts)))
 
     def _of_values(self, statistic: Statistic) -> Array:
         return np.stack([part.ensemble(statistic) for part in self._values], axis=-1)
@@ -81,6 +85,11 @@ class PointwiseAnalysis(Analysis):
         ensemble = self._of_values(lambda y, w: np.column_stack([(y > t) @ w for t in levels]))
         # A small probability is far likelier to be several times larger than to be negative.
         value, (low, high) = ensemble[0], np.quantile(ensemble[1:], [0.025, 0.975], axis=0)
+        # Draws blur a front further, which the fit has blurred already. So the truth may lie to the other side.
+        low, high = (
+            np.minimum(low, _reflected(value, high)),
+            np.maximum(high, 1 - _reflected(1 - value, 1 - low)),
+        )
         # Where a response levels off at the threshold, every draw overshoots it somewhere, and the truth
         # nowhere. So in a tail, only what lies beyond the threshold in nearly all draws is certain.
         above, below = np.stack([part.sure_shares(levels) for part in self._values], axis=-1)
@@ -108,3 +117,17 @@ class PointwiseAnalysis(Analysis):
     def density_by(self, estimator: Statistic) -> Quantity:
         """Return a density that is estimated in a way of the caller's."""
         return summarise(self._of_values(estimator), least=0)
+
+
+def _reflected(value: Array, high: Array) -> Array:
+    """Return what lies as far below a probability as `high` lies above: a small one by the same factor."""
+    return np.where(value < _TAIL, value**2 / np.maximum(high, 1e-300), 2 * value - high)
+
+
+def _shares(partials: Array, variances: Array, doubt: Array) -> Quantity:
+    """Return shares of variances. What a heavy tail may add to those is shared out in another way."""
+    found = summarise(ratios(partials, variances), least=0, most=1)
+    reach = 2 * doubt * found.value * (1 - found.value)
+    return Quantity(
+        found.value, np.minimum(found.low, found.value - reach), np.maximum(found.high, found.value + reach)
+    )

@@ -101,7 +101,15 @@ def _of_function(function: Callable[..., Any], inputs: Inputs, seed: int) -> Ana
         np.outer(UNBOUNDED, np.ones(len(constant))),
     )
     return PointwiseAnalysis(
-        inputs, probe.shape[1:], limits, constant, np.zeros_like(constant), None, lambda: parts, points
+        inputs,
+        probe.shape[1:],
+        limits,
+        constant,
+        np.zeros_like(constant),
+        np.zeros(len(constant)),
+        None,
+        lambda: parts,
+        points,
     )
 
 
@@ -120,6 +128,7 @@ def _of_surrogate(surrogate: Surrogate, inputs: Inputs, seed: int, *, at_runs: b
             limits,
             constant,
             ~constant & (not seen),
+            np.ravel(surrogate.error),
             surrogate,
             columns,
             points,
@@ -140,7 +149,17 @@ def _of_surrogate(surrogate: Surrogate, inputs: Inputs, seed: int, *, at_runs: b
         np.transpose([part.data.limits for part in parts]),
         partial(_sampled, parts, points, columns),
     )
-    return PointwiseAnalysis(inputs, surrogate.shape, limits, constant, unseen, closed_forms, sample, points)
+    return PointwiseAnalysis(
+        inputs,
+        surrogate.shape,
+        limits,
+        constant,
+        unseen,
+        np.ravel(surrogate.error),
+        closed_forms,
+        sample,
+        points,
+    )
 
 
 def _sampled(parts: Sequence[Response], points: Points, columns: list[int]) -> list[tuple[Sampler, Sampler]]:

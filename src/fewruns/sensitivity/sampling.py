@@ -151,6 +151,10 @@ class Evaluations:
         return np.asarray(shares / len(steps))
 
 
+def _powers(values: Array, weights: Array) -> Array:
+    return np.column_stack([values @ weights / weights.sum(), values**2 @ weights / weights.sum()])
+
+
 class MonteCarlo:
     """A `Decomposition` whose ensembles hold the sampling error and, given a `sampler`, the surrogate's."""
 
@@ -161,48 +165,68 @@ class MonteCarlo:
         self.unit = float(np.abs(pilot - self._centre).max()) or abs(self._centre) or 1.0
         self._function = self._scaled(function)
         self._blocks = [Evaluations(self._function, points, rows) for rows in points.blocks]
-        self._drawn = None if sampler is None else Evaluations(self._scaled(sampler), points, points.small)
+        self._sampler = None if sampler is None else self._scaled(sampler)
+        self._drawn = None if self._sampler is None else Evaluations(self._sampler, points, points.small)
         self._swaps: dict[bytes, Array] = {}
 
     def _scaled(self, function: Sampler) -> Sampler:
         return lambda x: np.atleast_2d((function(x) - self._centre) / self.unit)
 
     def _integrate(self, statistic: Callable[[Evaluations], Array]) -> Array:
-        return self._with_draws(self._over_blocks(statistic), statistic)
+        ensemble = self._over_blocks(statistic)
+        if self._drawn is not None:
+            drawn = statistic(self._drawn)
+            ensemble += drawn - drawn[0]
+        return ensemble
 
     def _over_blocks(self, statistic: Callable[[Evaluations], Array]) -> Array:
         blocks = np.vstack([statistic(block) for block in self._blocks])
         return with_scatter(blocks.mean(axis=0), blocks, self._points.seed)
 
-    def _with_draws(self, ensemble: Array, statistic: Callable[[Evaluations], Array]) -> Array:
-        if self._drawn is not None:
-            drawn = statistic(self._drawn)
-            ensemble += drawn - drawn[0]
-        return np.asarray(ensemble)
+    @cached_property
+    def _moments(self) -> Array:
+        return self._integrate(Evaluations.moments)
 
     @cached_property
     def variance(self) -> Array:
-        first, second = self._integrate(Evaluations.moments).T
+        first, second = self._moments.T
         return np.asarray(second - first**2)
 
-    def moments(self) -> Array:
-        """Where far points decide the variance, the blocks' scatter understates its error.
+    @cached_property
+    def _far_moments(self) -> Array | None:
+        """Where far points decide the variance, the blocks' scatter and the draws understate its error.
 
         Then it is integrated on points that reach further out, unless that is far less sure.
         """
-        plain, values = (
-            self._over_blocks(Evaluations.moments),
-            np.hstack([each.both for each in self._blocks]),
-        )
+        values = np.hstack([each.both for each in self._blocks])
         squares = (values - values.mean()) ** 2
-        if np.mean(squares**2) > _HEAVY * np.mean(squares) ** 2:
-            x, weights = self._points.wide
-            powers = self._function(x).T ** np.array([1, 2]) * weights[:, None]
-            blocks = powers.reshape(BLOCKS, -1, 2).sum(axis=1) / weights.reshape(BLOCKS, -1, 1).sum(axis=1)
-            other = with_scatter(blocks.mean(axis=0), blocks, self._points.seed)
-            plain = other if other[:, 1].std() < 2 * plain[:, 1].std() else plain
-        first, second = self._with_draws(plain, Evaluations.moments).T
+        if np.mean(squares**2) <= _HEAVY * np.mean(squares) ** 2:
+            return None
+        (x, weights), plain = self._points.wide, self._over_blocks(Evaluations.moments)
+        pieces = zip(np.split(self._function(x), BLOCKS, axis=1), np.split(weights, BLOCKS), strict=True)
+        blocks = np.vstack([_powers(*each) for each in pieces])
+        found = with_scatter(blocks.mean(axis=0), blocks, self._points.seed)
+        found = found if found[:, 1].std() < 2 * plain[:, 1].std() else plain
+        if self._sampler is not None:
+            rows = (
+                np.arange(len(x))
+                .reshape(2 * BLOCKS, -1)[: max(2, _SMALL * 2 * BLOCKS // len(x)), : _SMALL // 2]
+                .ravel()
+            )
+            drawn = _powers(self._sampler(x[rows]), weights[rows])
+            found += drawn - drawn[0]
+        return found
+
+    def moments(self) -> Array:
+        first, second = (self._moments if self._far_moments is None else self._far_moments).T
         return np.array([self._centre + self.unit * first, second - first**2])
+
+    @property
+    def tail_doubt(self) -> float:
+        """How far a heavy tail leaves the variance open, as a share of it. Indices are of the plain points."""
+        if self._far_moments is None:
+            return 0.0
+        return float(np.quantile(np.abs(self.moments()[1] - self.variance[0]), 0.95) / self.variance[0])
 
     def _swap(self, members: Array) -> Array:
         if (key := members.tobytes()) not in self._swaps:

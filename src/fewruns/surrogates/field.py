@@ -18,7 +18,7 @@ import numpy as np
 from fewruns.arrays import ONE_DEVIATION, Array, as_finite, check_count, check_level
 from fewruns.errors import InputError
 from fewruns.surrogates.archive import Archive
-from fewruns.surrogates.data import checked_errors, prepare
+from fewruns.surrogates.data import UNBOUNDED, checked_errors, prepare
 from fewruns.surrogates.modes import Modes
 from fewruns.surrogates.predictive import Predictive, rough_functions
 from fewruns.surrogates.reduced import Reduced
@@ -27,6 +27,7 @@ from fewruns.surrogates.surrogate import Response, Stack, Surrogate, normal_reac
 _JUDGED = 256  # inputs at which errors are averaged
 _AT_ONCE = 1 << 20  # values
 _HIGHEST = 12.0  # the log of a prediction over a point's largest run, from which no logarithm is followed
+_NEWTON_STEPS = 4
 _SHRINKAGE = 0.5  # of the correlations between the modes' errors, which come from few runs
 
 # Points to the coefficients and r: their means, and then random draws (1 + draws, n, k + 1).
@@ -168,7 +169,7 @@ class Field(Surrogate):
 
     def _course(self, features: Array) -> Array:
         """Return the known shapes of r: what is left out has shifted the mean and each mode a little."""
-        return np.column_stack([np.ones(len(features)), features[:, :-1]]) / math.sqrt(len(self.modes.y))
+        return np.asarray(np.insert(features[:, :-1], 0, 1, axis=1) / math.sqrt(len(self.modes.y)))
 
     def reaches(self, points: Array, level: float) -> Array:
         """Return the squared half-widths of the features' intervals."""
@@ -236,7 +237,22 @@ class Field(Surrogate):
         rest = self._rest_draws(count * len(remainder), np.random.default_rng([seed, 1]))(points, features[0])
         scaled = rest.reshape(count, len(remainder), -1).swapaxes(1, 2) @ remainder
         scaled += features[1:, :, :-1] @ self.modes.loadings + self.centre
-        return self._shaped(self.backward(scaled))
+        return self._shaped(self.backward(scaled if self.modes.sign else self._conserving(scaled)))
+
+    def _conserving(self, scaled: Array) -> Array:
+        """Shift fields so that cutting them off at their limits keeps their sums.
+
+        Ripples on a plateau add up to nothing. Were those to one side cut off, all others would add a bias.
+        """
+        if self.modes.limits == UNBOUNDED:
+            return scaled
+        limits, sums = np.array(self.modes.limits) / self.modes.unit, scaled.sum(axis=-1)
+        sizes = self._judged[0] / self.modes.unit
+        for _ in range(_NEWTON_STEPS):
+            cut = np.clip(scaled, *limits)
+            slopes = np.maximum((cut == scaled) @ sizes, 0.1 * sizes.sum() + 1e-300)
+            scaled += ((sums - cut.sum(axis=-1)) / slopes)[..., None] * sizes
+        return scaled
 
     def outside(self, x: Any) -> Array:
         return self.parts[0].outside(x)

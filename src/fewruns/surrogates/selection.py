@@ -35,6 +35,7 @@ _MARGIN = 0.85
 _SCORE = 2.0  # and by this many standard errors, so that one run does not decide
 _EXACT = 1e-6
 _PILOT, _PILOT_AN_INPUT, _PILOT_SHARE = 120, 20, 3  # runs of a first comparison, out of so many times more
+_FOLD_HANDICAP = 1.2  # folds lack a tenth of the runs, and leaving one out only one
 _SCORED = 24  # points of a field at which held-out predictions are kept
 _JUDGED = 3  # points of a vector output that decide for all
 
@@ -103,7 +104,10 @@ def _of_field(columns: Sequence[Data], modes: Modes, kind: str, why: str) -> Cho
         "modes compared",
         ends_early=True,
     ):
-        trial, bar = _Trial([regress(parts[index].data, "bayes")]), _MARGIN * held_out_error(parts[index])
+        trial, bar = (
+            _Trial([regress(parts[index].data, "bayes")]),
+            _FOLD_HANDICAP * held_out_error(parts[index]),
+        )
         if trial.error(beyond=bar) < bar:
             parts[index], losses = trial.parts[0], 0
         elif (losses := losses + 1) == _JUDGED:

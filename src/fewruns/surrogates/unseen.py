@@ -19,8 +19,7 @@ from fewruns.inputs.logarithm import InLogarithm
 from fewruns.surrogates.data import Data
 
 _EXTREME_RUNS = 4  # on each side
-_ONSET, _GROWTH = 8, 4  # a tail's error sets in as this power, and beyond the runs has this slope
-_STEEPEST = 1.0  # on a plateau the extreme runs lie next to the median, and an overshoot is its own error
+_ONSET, _GROWTH = 8, 4  # powers of the distance as which a tail's error grows: to the last run, and beyond
 _STRAIGHT = 0.003  # a relative error at the smallest runs from which a logarithm may be bending towards zero
 _WIDEST_GAP = 3.5  # in the log of a prediction; more would let a normal input's far tail swamp the variance
 _MOST_PAIRS = 200
@@ -31,7 +30,7 @@ class Tail:
     """One `side` of an output, +1 or −1. Its most extreme runs were `missed` by so much when left out.
 
     The last of them lay `known` from the `median`. A prediction's error reaches that size there, and grows
-    in a straight line beyond. Their latent posterior had this `variance`; next to a run, which has far
+    on until all of a further overshoot is error. Their latent posterior had this `variance`; next to a run, which has far
     less, the error fades.
     """
 
@@ -43,9 +42,9 @@ class Tail:
 
     def __call__(self, predicted: Array) -> Array:
         distance = np.maximum(self.side * (predicted - self.median), 0)
-        slope = min(_GROWTH * self.missed / self.known, _STEEPEST)
-        within = np.minimum(distance, self.known)
-        return np.asarray(self.missed * (within / self.known) ** _ONSET + slope * (distance - within))
+        ratio = np.minimum(distance / self.known, 1e9)
+        growing = self.missed * ratio ** np.where(ratio < 1, _ONSET, _GROWTH)
+        return np.asarray(np.minimum(growing, self.missed + np.maximum(distance - self.known, 0)))
 
 
 def tails(y: Array, rows: Array, residuals: Array, noise: Array, variances: Array) -> list[Tail]:
