@@ -53,7 +53,7 @@ def test_openfoam_in_parallel_resumes_to_the_undisturbed_answer(example):
     calm = fr.read_study(project.folder, folder=project.folder / "calm").run().runs
 
     text = (project.folder / "study.toml").read_text()
-    serial = re.sub(r"(?m)^(prepare|command|restart) .*\n", "", text)
+    serial = re.sub(r"(?m)^(prepare|command|restart|# flow|# finish .*foamToVTK) .*\n", "", text)
     project.write("study.toml", re.sub(r"(?m)^# (\w+ += )", r"\1", serial))
     begun = "for _ in $(seq 600); do [ -d results/runs/0001/processor0/50 ] && break; sleep 0.05; done"
     study = "fewruns run study.toml --workers 1"
@@ -64,3 +64,17 @@ def test_openfoam_in_parallel_resumes_to_the_undisturbed_answer(example):
     assert len(list(project.results.glob("runs/0001/postProcessing/forces/*"))) == 2
     for one, other in zip(calm, fr.read_result(project.results).runs, strict=True):
         assert abs(one.outputs["Cd"] - other.outputs["Cd"]) < 4 * math.hypot(one.sem["Cd"], other.sem["Cd"])
+
+
+def test_an_openfoam_field_is_read_from_its_mesh_and_written_back_onto_it(example):
+    import meshio
+
+    project = example("openfoam", "pimpleFoam")
+    project.edit("study.toml", 'name = "adaptive"\nruns = 18', 'name = "sample"\nruns = 6')
+    project.edit("study.toml", '# finish    = "foamToVTK', 'finish    = "foamToVTK')
+    project.edit("study.toml", "# flow =", "flow =")
+    result = project.run()
+    cells, _ = result.runs.shapes["flow"]
+    assert meshio.read(project.results / "fields/flow.vtu").cell_data["std"][0].shape == (cells, 3)
+    assert list(result.geometry("flow").coordinates) == ["x", "y", "component"]
+    assert "could not be drawn" not in (project.results / "report.html").read_text()

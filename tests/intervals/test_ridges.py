@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import fewruns as fr
 
@@ -64,3 +65,36 @@ def test_the_deviation_of_a_heavy_tail_holds():
     found = [fr.propagate(peak, inputs, seed=seed).std for seed in range(10)]
     assert sum(each.low < np.sqrt(second - first**2) < each.high for each in found) >= 8
     assert np.median([each.high / each.value for each in found]) < 1.1
+
+
+def test_a_tail_that_grows_faster_than_any_run_shows_is_allowed_for():
+    inputs, held = fr.Inputs({"u": fr.Normal(0, 1, size=5)}), 0
+    for seed in range(6):
+        x = inputs.sample(70, seed=seed, design="random")
+        found = fr.propagate(
+            fr.fit_gp(x, np.exp(x[:, :4].sum(axis=1) / 2) + x[:, 4], inputs=inputs), seed=seed
+        )
+        held += found.std.low < np.sqrt(np.e * (np.e - 1) + 1) < found.std.high
+    assert held >= 5
+
+
+def test_an_exceedance_across_a_blurred_front_holds():
+    inputs, held = fr.Inputs({"u": fr.Uniform(0, 1, size=4)}), 0
+
+    def tilted(x):
+        return np.tanh(8 * (x @ [1, 1, -0.7, 0] - 0.9)) + 0.3 * x[:, 3]
+
+    truth = np.mean(tilted(inputs.sample(2**16)) > -0.5)
+    for seed in range(5):
+        x = inputs.sample(60, seed=seed, design="random")
+        y = tilted(x) + np.random.default_rng(seed).normal(0, 0.05, 60)
+        found = fr.propagate(fr.fit_gp(x, y, inputs=inputs, sem=0.05)).exceedance(-0.5)
+        held += found.low < truth < found.high
+    assert held >= 4
+
+
+def test_a_poor_fit_does_not_rule_an_input_out():
+    inputs = fr.Inputs({name: fr.Normal(0, 1) for name in "abcd"})
+    a, b, c, d = (x := stats.norm.ppf(np.random.default_rng(3).random((60, 4)))).T
+    found = fr.propagate(fr.fit_gp(x, 3 * np.maximum(a + b + c - 2, 0) + 0.3 * d + 0.2 * a, inputs=inputs))
+    assert min(found.total["b"].high, found.total["c"].high) > 0.3  # each is 0.45, and three runs show it

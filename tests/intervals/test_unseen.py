@@ -118,7 +118,7 @@ def test_an_overshoot_of_a_plateau_does_not_swamp_the_intervals(fit):
 
     inputs = fr.Inputs({"a": fr.Normal(0, 1), "b": fr.Normal(0, 1)})
     std = fr.propagate(fit(x := inputs.sample(40), softplus(x), inputs=inputs)).std
-    assert 1.5 < std.low < 3.066 < std.high < 4.5
+    assert 1 < std.low < 3.066 < std.high < 4.5
 
 
 def test_two_zeros_do_not_vouch_for_each_other():

@@ -58,3 +58,16 @@ def reduced(tmp_path_factory):
 
     method = fr.Reduce(tolerance=0.02, runs=24, surrogate="gp")
     return fr.Study(model, INPUTS, method=method, folder=tmp_path_factory.mktemp("reduced"), workers=0).run()
+
+
+@pytest.fixture(scope="session")
+def mapped(tmp_path_factory):
+    """A field on a grid."""
+
+    def model(a, b):
+        return 1e-6 * np.sin(a * np.linspace(0, 3, 12)[:, None] + b * np.linspace(0, 2, 20))
+
+    inputs = {name: INPUTS[name] for name in "ab"}
+    return fr.Study(
+        model, inputs, method=fr.Sample(16), folder=tmp_path_factory.mktemp("mapped"), workers=0
+    ).run()

@@ -83,7 +83,7 @@ def tab(tmp_path_factory):
 
 
 @pytest.mark.parametrize("width", [1280, 360])
-@pytest.mark.parametrize("kind", ["traced", "profile", "reduced"])
+@pytest.mark.parametrize("kind", ["traced", "profile", "reduced", "mapped"])
 def test_the_page_loads_without_error_asks_for_nothing_and_fits_its_window(tab, request, kind, width):
     page = request.getfixturevalue(kind).folder / "report.html"
     assert tab.open(page, width) == ([page.as_uri()], [])

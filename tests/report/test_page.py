@@ -2,14 +2,12 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import fewruns as fr
 from fewruns.report.charts.chart import Axis, Chart, Mark
-from fewruns.report.scales import Scale
 from fewruns.report.svg import as_svg
 
 TWO = {"a": fr.Uniform(1, 2), "b": fr.Uniform(1, 2)}
@@ -44,7 +42,7 @@ def test_the_page_goes_from_the_answer_and_its_doubts_to_what_repeats_the_study(
     ]
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
-    assert not re.search(r"<script|https?:|src=|url\(|@import", page)
+    assert not re.search(r"<script|https?:|src=|url\((?!#)|@import", page)
 
 
 def test_each_result_gets_the_figures_that_apply(traced, profile, reduced):
@@ -93,7 +91,7 @@ def test_many_runs_and_outputs_leave_the_page_small(profile, tmp_path):
     )
     page = fr.write_report(result, tmp_path).read_text()
     assert len(page) < 500_000
-    assert all(part in page for part in (">T99<", "The other 88 outputs", "30 of the 1008 runs"))
+    assert all(part in page for part in (">T99<", "The other 97 outputs", "30 of the 1008 runs"))
 
 
 def test_a_figure_that_fails_costs_no_other(traced, tmp_path, monkeypatch):
@@ -122,21 +120,9 @@ def test_somebody_elses_report_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize("log", [False, True])
-def test_points_stand_where_the_ticks_say(log):
-    points = Mark("points", np.array([0.0, 10, 20]), np.array([100.0, 200, 500]))
-    svg = ElementTree.fromstring(as_svg(Chart([points], Axis(), Axis(log=log)), ""))
-    ticks = {each.text: each.attrib for each in svg.iter("text")}
-    for dot, x, y in zip(svg.iter("circle"), points.x, points.y, strict=True):
-        assert float(dot.get("cx")) == pytest.approx(float(ticks[f"{x:g}"]["x"]), abs=0.2)
-        assert float(dot.get("cy")) == pytest.approx(float(ticks[f"{y:g}"]["y"]), abs=5)
-
-
-@given(st.floats(-1e9, 1e9), st.floats(0.01, 1e3), st.integers(-200, 150), st.booleans())
-def test_ticks_say_their_values_at_any_magnitude(start, width, power, log):
-    values = (np.array([0, width]) + (abs(start) + 1e-3 if log else start)) * 10.0**power
-    scale = Scale.of(Axis(log=log), values)
-    ticks = scale.ticks(7)
-    read = np.array([float(label.replace("−", "-")) for label in ticks.values()])
-    assert 2 <= len(set(ticks.values())) == len(ticks) <= 8
-    assert scale.share(read) == pytest.approx(scale.share(np.array(list(ticks))), abs=0.002)
-    assert (np.abs(scale.share(read) - 0.5) <= 0.502).all()
+@pytest.mark.parametrize("size", [1e-200, 1.0, 1e150])
+def test_a_figure_keeps_its_text_as_text_whatever_the_style(log, size):
+    points = Mark("points", np.array([0.0, 10, 20]), size * np.array([100.0, 200, 500]), label="$a_b$ <i>")
+    with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
+        svg = ElementTree.fromstring(as_svg(Chart([points], Axis("流量"), Axis(log=log)), ""))
+    assert {"$a_b$ <i>", "流量", "10", "20"} <= {each.text for each in svg.iter("text")}

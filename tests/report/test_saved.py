@@ -125,7 +125,7 @@ def test_labels_can_be_mended_after_the_runs(project):
     project.edit("study.toml", "0.5, ", "")
     result = fr.read_result(project.folder)
     assert (result.notes, result.labels.of("y")) == ((), "y (eV)")
-    assert list(result.labels.along("y", 3)[1]) == [0, 0.2, 1]
+    assert list(result.geometry("y").coordinates["rho"]) == [0, 0.2, 1]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_a_bad_label_is_refused_before_any_run(labels):
         fr.Study(lambda a, b: a, TWO, **labels)
 
 
-def test_fit_writes_a_report_on_request_only_and_never_needs_matplotlib(tmp_path):
+def test_fit_writes_a_report_on_request_only_and_imports_matplotlib_only_then(tmp_path):
     (tmp_path / "runs.txt").write_text("a y\n1 2\n2 4\n3 6\n4 8\n")
     (tmp_path / "study.toml").write_text(
         '[inputs]\na = { dist = "uniform", low = 1, high = 4 }\n[units]\ny = "kg"\nz = "m"'
@@ -157,7 +157,7 @@ for more in ([], ["--report"]):
     print(os.path.exists("out/report.html"), "matplotlib" in sys.modules, file=sys.stderr)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stderr.splitlines()[1::2] == ["False False", "True False"]
+    assert done.stderr.splitlines()[1::2] == ["False False", "True True"]
     assert "The mean of y is 5 kg" in (tmp_path / "out/report.html").read_text()
 
 
@@ -168,7 +168,7 @@ def test_a_result_is_loaded_by_name_and_nothing_is_computed_again(tmp_path, monk
     study = fr.Study(model, TWO, method=fr.Sample(8, surrogate="gp"), folder=tmp_path, workers=0)
     made = study.run()
     with monkeypatch.context() as patch:
-        for name in ("sensitivity.propagation._statistics", "surrogates.selection.fit_process"):
+        for name in ("sensitivity.propagation._statistics", "surrogates.gp.fitting.fit_process"):
             patch.setattr(f"fewruns.{name}", lambda *_, **__: 1 / 0)
         loaded = [fr.read_result(tmp_path), study.result(), study.run()]
     saved = json.loads((tmp_path / "result.json").read_text())

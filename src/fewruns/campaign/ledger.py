@@ -122,15 +122,16 @@ class Ledger:
 
     @property
     def example(self) -> RunFolder | None:
-        """The folder of the first run from which all outputs were read."""
-        for replica in self.store.replicas if self.model.read_by else ():
-            if (
-                replica.record.has_result
-                and replica.record.ending != "imported"
-                and not replica.record.missing
-            ):
-                return replica.folder
-        return None
+        """The folder of the first run from which most outputs were read."""
+        read = (
+            each
+            for each in self.store.replicas
+            if each.record.has_result and each.record.ending != "imported"
+        )
+        first = min(
+            read if self.model.read_by else (), key=lambda each: len(each.record.missing), default=None
+        )
+        return None if first is None else first.folder
 
     def key(self, x: Array) -> Key:
         """Return what tells a point from others."""

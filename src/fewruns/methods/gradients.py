@@ -101,8 +101,7 @@ def with_differences(campaign: Campaign, runs: Runs, scheme: str, step: float) -
         widths = (ahead - behind)[:, inputs.varying].diagonal()
         gradients = {output: np.zeros((*shape, len(inputs.names))) for output, shape in runs.shapes.items()}
         for output, gradient in gradients.items():
-            gradient[..., inputs.varying] = (upper.y(output) - lower.y(output)).T / np.where(
-                widths == 0, 1, widths
-            )
+            changes = np.moveaxis(upper.y(output) - lower.y(output), 0, -1)
+            gradient[..., inputs.varying] = changes / np.where(widths == 0, 1, widths)
         found.append(replace(run, gradients=gradients))
     return Runs(inputs.names, found)

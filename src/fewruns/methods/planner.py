@@ -23,6 +23,7 @@ from fewruns.surrogates.unseen import chance_of_success
 
 _CANDIDATES = 512
 _POINTS_A_VECTOR = 4
+_MOST_STEERING = 6  # outputs
 _GROWTH = 1.2  # of the runs, after which kernel and warp are chosen again
 _TUNED_EACH_TIME = 100  # runs
 _MOST_RUNS = 1500  # beyond this a process is too slow to steer by
@@ -54,6 +55,7 @@ class Planner:
     def __init__(self, inputs: Inputs, seed: int) -> None:
         self._inputs, self._seed = inputs, seed
         self._models: dict[tuple[str, int], tuple[int, Model]] = {}
+        self._steered: tuple[int, list[str]] = 0, []
         self._sketches: WeakKeyDictionary[Run, Run] = WeakKeyDictionary()
 
     def _sketch(self, run: Run) -> Run:
@@ -81,10 +83,26 @@ class Planner:
         self._models[key] = chosen_at, process.model
         return process
 
+    def _steering(self, runs: Runs) -> list[str]:
+        """Return the outputs to steer by. Of many numbers, a few that differ most stand for all."""
+        from scipy.linalg import qr
+
+        if len(runs.shapes) <= _MOST_STEERING:
+            return fittable(runs)
+        if len(runs) >= _GROWTH * self._steered[0] or not self._steered[1]:
+            numbers = [name for name in fittable(runs) if not runs.shapes[name]]
+            kept = [name for name in fittable(runs) if runs.shapes[name]]
+            if numbers:
+                y = np.ma.masked_invalid([runs.usable.y(name) for name in numbers]).T
+                y = (y - y.mean(axis=0)) / np.ma.ptp(y, axis=0)
+                kept += [numbers[at] for at in qr(y.filled(0), mode="r", pivoting=True)[1][:_MOST_STEERING]]
+            self._steered = len(runs), kept
+        return [name for name in self._steered[1] if name in runs.shapes]
+
     def _processes(self, runs: Runs) -> list[tuple[str, GaussianProcess, float]]:
         """Return each output's processes, with weights that give every output the same say."""
         found = []
-        for output in fittable(runs) if len(runs.usable) <= _MOST_RUNS else ():
+        for output in self._steering(runs) if len(runs.usable) <= _MOST_RUNS else ():
             columns = representatives(training_data(runs, output, self._inputs)[0], _POINTS_A_VECTOR)
             found += [
                 (output, self._fit((output, index), data), 1 / len(columns))

@@ -51,7 +51,7 @@ def result_document(result: Result, arrays: dict[str, Any] | None = None) -> dic
         ({} if arrays is None else arrays)[path] = array
         return path
 
-    return set_apart(_content(result), keep)  # type: ignore[no-any-return]
+    return plain(set_apart(_content(result), keep))  # type: ignore[no-any-return]
 
 
 def _content(result: Result) -> dict[str, Any]:

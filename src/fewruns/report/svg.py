@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 import unicodedata
 import warnings
@@ -11,6 +12,7 @@ from html import escape
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib import ticker
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -81,6 +83,20 @@ def _fitted(chart: Chart) -> Chart:
     return Chart(marks, across, axis(chart.y, _HEIGHT + _BELOW, _LONGEST_NAME))
 
 
+def _plain_log_ticks(axis: Any) -> None:
+    """Label a few round values as plain numbers, since powers would be set as mathematics."""
+    low, high = axis.get_view_interval()
+    decades = math.log10(high / low)
+    subs = (1.0, 2.0, 5.0) if decades < 2 else (1.0,)
+    axis.set_major_locator(
+        ticker.MaxNLocator(5) if decades < 0.8 else ticker.LogLocator(subs=subs, numticks=6)
+    )
+    axis.set_major_formatter(
+        ticker.FuncFormatter(lambda value, _: f"{value:.6g}".replace("e-0", "e-").replace("-", "−"))
+    )
+    axis.set_minor_locator(ticker.NullLocator())
+
+
 def _figure(chart: Chart) -> Figure:
     is_map = chart.marks[0].kind == "map"
     widths = [_LEGEND_KEY + _width(mark.label) for mark in chart.marks if mark.label and not is_map]
@@ -98,11 +114,12 @@ def _figure(chart: Chart) -> Figure:
     draw(chart, ax, legend=legend | {"bbox_to_anchor": (0, 1), "bbox_transform": figure.transFigure})
     ax.grid(not is_map, axis="x" if chart.y.names else "both")
     for own, axis in ((ax.xaxis, chart.x), (ax.yaxis, chart.y)):
-        if not (axis.names or axis.log):
-            own.get_major_locator().set_params(nbins=5)  # type: ignore[call-arg]
-    numbers = ax.yaxis.get_major_formatter().format_ticks(ax.get_yticks().tolist())
-    ticks = chart.y.names or [re.sub(r"[$^{}]|\\\w+", "", each) for each in numbers]
-    left = max(map(_width, ticks), default=0) + (10 if chart.y.names else 30) + 12 * chart.y.log
+        if axis.log:
+            _plain_log_ticks(own)
+        elif not axis.names:
+            own.get_major_locator().set_params(nbins=6)  # type: ignore[call-arg]
+    ticks = chart.y.names or ax.yaxis.get_major_formatter().format_ticks(ax.get_yticks().tolist())
+    left = max(map(_width, ticks), default=0) + (10 if chart.y.names else 30)
     width = _WIDTH - left - (_COLOUR_BAR if is_map else _RIGHT)
     ax.set_position((left / _WIDTH, _BELOW / whole, width / _WIDTH, height / whole))
     if not is_map:

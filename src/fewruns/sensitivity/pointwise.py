@@ -85,7 +85,7 @@ class PointwiseAnalysis(Analysis):
         ensemble = self._of_values(lambda y, w: np.column_stack([(y > t) @ w for t in levels]))
         # A small probability is far likelier to be several times larger than to be negative.
         value, (low, high) = ensemble[0], np.quantile(ensemble[1:], [0.025, 0.975], axis=0)
-        # Draws blur a front further, which the fit has blurred already. So the truth may lie to the other side.
+        # Draws blur a front that the fit has blurred already, so the truth may lie to the other side.
         low, high = (
             np.minimum(low, _reflected(value, high)),
             np.maximum(high, 1 - _reflected(1 - value, 1 - low)),
@@ -121,7 +121,7 @@ class PointwiseAnalysis(Analysis):
 
 def _reflected(value: Array, high: Array) -> Array:
     """Return what lies as far below a probability as `high` lies above: a small one by the same factor."""
-    return np.where(value < _TAIL, value**2 / np.maximum(high, 1e-300), 2 * value - high)
+    return np.asarray(np.where(value < _TAIL, value**2 / np.maximum(high, 1e-300), 2 * value - high))
 
 
 def _shares(partials: Array, variances: Array, doubt: Array) -> Quantity:

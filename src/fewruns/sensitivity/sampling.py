@@ -223,7 +223,7 @@ class MonteCarlo:
 
     @property
     def tail_doubt(self) -> float:
-        """How far a heavy tail leaves the variance open, as a share of it. Indices are of the plain points."""
+        """The share of the variance that a heavy tail leaves open. Indices are of the plain points."""
         if self._far_moments is None:
             return 0.0
         return float(np.quantile(np.abs(self.moments()[1] - self.variance[0]), 0.95) / self.variance[0])

@@ -19,7 +19,7 @@ from fewruns.inputs.logarithm import InLogarithm
 from fewruns.surrogates.data import Data
 
 _EXTREME_RUNS = 4  # on each side
-_ONSET, _GROWTH = 8, 4  # powers of the distance as which a tail's error grows: to the last run, and beyond
+_ONSET, _GROWTH = 8, 4  # a tail's error grows as these powers: up to the last run, and beyond
 _STRAIGHT = 0.003  # a relative error at the smallest runs from which a logarithm may be bending towards zero
 _WIDEST_GAP = 3.5  # in the log of a prediction; more would let a normal input's far tail swamp the variance
 _MOST_PAIRS = 200
@@ -30,8 +30,8 @@ class Tail:
     """One `side` of an output, +1 or −1. Its most extreme runs were `missed` by so much when left out.
 
     The last of them lay `known` from the `median`. A prediction's error reaches that size there, and grows
-    on until all of a further overshoot is error. Their latent posterior had this `variance`; next to a run, which has far
-    less, the error fades.
+    on until all of a further overshoot is error. Their latent posterior had this `variance`; next to a run,
+    which has far less, the error fades.
     """
 
     side: int
