@@ -94,6 +94,8 @@ def _placed(shape: tuple[int, ...], given: Mapping[str, Array]) -> dict[str, Arr
             name: _along(each if len(each) == size else np.linspace(each[0], each[1], size), axis, shape)
             for axis, ((name, each), size) in enumerate(axes)
         }
+    if all(each.shape == (math.prod(shape),) for each in given.values()):
+        return {name: each.reshape(shape) for name, each in given.items()}
     if all(each.shape == shape[: each.ndim] for each in given.values()):
         return {
             name: each.reshape(each.shape + (1,) * (len(shape) - each.ndim)) for name, each in given.items()

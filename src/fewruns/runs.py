@@ -42,6 +42,7 @@ class Run:
     failed, or what else befell it, and `missing` why it lacks an output that it should have.
     A run is `resumable` if it can go on from a checkpoint. The user may have stated `bounds` of outputs, and
     that those without an error are `exact`. `chosen` holds the values of the choices, whose codes are in `x`.
+    `meshes` has a digest of the mesh of each output that lies on one.
     """
 
     label: str
@@ -60,6 +61,7 @@ class Run:
     missing: Mapping[str, str] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     exact: bool = False
+    meshes: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def remarks(self) -> str:

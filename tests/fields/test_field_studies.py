@@ -202,3 +202,23 @@ def test_of_many_outputs_the_one_that_differs_steers_too():
         return np.std(study(model, method, NORMALS).run().surrogates["wave"](NEW) - np.sin(3 * NEW[:, 1]))
 
     assert error(fr.Adaptive(runs=24)) < 0.5 * error(fr.Sample(24))
+
+
+def test_a_tables_columns_go_by_their_numbers_and_its_own_runs_are_read_again(tmp_path):
+    result = study(lambda a, b: plane(a, b)[:3, :12], folder=tmp_path).run()
+    table = result.runs.to_frame()
+    for given in (tmp_path / "runs.csv", table[sorted(table)]):
+        assert np.array_equal(fr.fit(given, INPUTS, "y").runs.y("y"), result.runs.y("y"))
+    with pytest.raises(fr.InputError, match="some between those are missing"):
+        fr.fit(table.drop(columns="y[1][5]"), INPUTS, "y")
+
+
+def test_a_field_on_cells_in_another_order_is_left_out(tmp_path):
+    script = MESH.replace("centres =", "quads = quads[::-1] if a > 1.8 else quads\ncentres =")
+    program = fr.Program(
+        command=[sys.executable, "-c", script, "{{ a }}", "{{ b }}"],
+        outputs={"U": {"file": "out.vtu", "key": "U"}},
+    )
+    result = fr.Study(program, INPUTS, method=fr.Sample(8), folder=tmp_path).run()
+    assert [run.status == "failed" for run in result.runs] == list(result.runs.x[:, 0] > 1.8)
+    assert "in another order" in " ".join(result.warnings)

@@ -126,3 +126,19 @@ def test_a_small_matrix_keeps_a_fit_for_each_element():
     surrogate = fr.fit_pce(x := PLANE.sample(20), linear(x)[:, :2, :3], inputs=PLANE)
     assert fr.propagate(surrogate).mean.value == pytest.approx(GRID[:2, :3], abs=1e-9)
     assert surrogate.gradient(x).shape == (20, 2, 3, 2)
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_noise_that_the_points_share_is_told_from_error_by_its_size_or_by_repeats(known):
+    x, rng = PLANE.sample(120), np.random.default_rng(0)
+    x[-8:] = x[:8]
+    shapes = np.array([np.cos(k * np.pi * GRID) for k in range(6)]) / 6
+    y = linear(x) + np.tensordot(rng.normal(size=(120, 6)), shapes, 1)
+    surrogate = fr.fit_gp(x, y, inputs=PLANE, sem=np.hypot.reduce(shapes) if known else None)
+    assert 0.7 < surrogate.overall_error / relative_error(surrogate, x, linear(x)) < 3
+
+
+def test_the_deviation_holds_where_a_front_goes_further_than_in_any_run(fits):
+    std = runs_of("shock", 8192, seed=9)[2].std(axis=0)
+    found = fr.propagate(fits["shock"]).std
+    assert np.mean(((found.low < std) & (std < found.high))[std > 0.01 * std.max()]) > 0.85

@@ -22,7 +22,21 @@ def agreeing(rows: Sequence[Run]) -> list[Run]:
     # Of two shapes that are as common, the shorter is likelier to have been cut off.
     usual = dict(sorted(counts, key=lambda each: (counts[each], each[1])))
     gaps = {form: _gaps(dict(form), usual) for form in set(forms) if form}
-    return [_checked(run, gaps[form]) if form else run for run, form in zip(rows, forms, strict=True)]
+    return _on_one_mesh(
+        [_checked(run, gaps[form]) if form else run for run, form in zip(rows, forms, strict=True)]
+    )
+
+
+def _on_one_mesh(rows: list[Run]) -> list[Run]:
+    """Return the runs without the fields whose cells are not those of most runs."""
+    counts = Counter(each for run in rows for each in run.meshes.items() if each[0] in run.outputs)
+    usual = dict(reversed([each for each, _ in counts.most_common()]))
+    why = "its mesh has other cells than most runs have, or has them in another order."
+    gaps = (
+        {name: why for name, own in run.meshes.items() if name in run.outputs and own != usual[name]}
+        for run in rows
+    )
+    return [run.without(own) if own else run for run, own in zip(rows, gaps, strict=True)] if usual else rows
 
 
 def _gaps(own: dict[str, tuple[int, ...]], usual: dict[str, tuple[int, ...]]) -> dict[str, str]:

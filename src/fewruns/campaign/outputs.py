@@ -28,6 +28,13 @@ class Output:
     gradient: Mapping[str, Any] | None = field(default=None, kw_only=True)
 
 
+@dataclass(frozen=True)
+class OnMesh(Output):
+    """A field, with the digest of its `mesh`."""
+
+    mesh: str = field(default="", kw_only=True)
+
+
 class BlewUp(RunError):
     """A run gave NaN or infinity, which casts doubt on all else that it gave."""
 
@@ -72,7 +79,7 @@ def plain_output(name: str, given: object) -> dict[str, Any]:
         """A model may go on to change an array that it has returned."""
         return array.copy() if value.size > MOST_LISTED and array.size > MOST_LISTED else array.tolist()
 
-    plain = {"value": stored(value)}
+    plain = {"value": stored(value)} | ({"mesh": output.mesh} if isinstance(output, OnMesh) else {})
     for key, given in (("sem", output.sem), ("bias", output.bias)):
         if given is not None:
             error = finite(given, what := f'the {key} of "{name}"')

@@ -162,6 +162,9 @@ class Point:
             estimates=decision.estimates if decision else {},
             resumable=last.resumable and decision is not None,
             bias=bias,
+            meshes={name: each["mesh"] for name, each in best.outputs.items() if "mesh" in each}
+            if best
+            else {},
             missing={name: why for name, why in missing.items() if name not in outputs},
             **fields,
         )

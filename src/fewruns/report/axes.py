@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -87,14 +88,17 @@ def _draw_mark(ax: Axes, mark: Mark, colour: Any, ink: Any) -> Any:
 def _draw_map(ax: Axes, mark: Mark) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    mesh = ax.pcolormesh(
-        mark.x,
-        mark.y,
-        np.ma.masked_invalid(np.asarray(mark.values)),
-        shading="nearest",
-        cmap=str(mark.colour),
-        rasterized=True,
-    )
+    with warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    ):  # that a curved grid is not monotonic
+        mesh = ax.pcolormesh(
+            mark.x,
+            mark.y,
+            np.ma.masked_invalid(np.asarray(mark.values)),
+            shading="nearest",
+            cmap=str(mark.colour),
+            rasterized=True,
+        )
     mesh.set_clim(float(np.asarray(mark.low)), float(np.asarray(mark.high)))
     if 1 / _MOST_STRETCH < np.ptp(mark.y) / np.ptp(mark.x) < _MOST_STRETCH:
         ax.set_aspect("equal")

@@ -15,7 +15,7 @@ from fewruns.tables.meshes import Mesh
 _QUANTILES = (0.05, 0.5, 0.95)
 
 
-def _arrays_of(result: Result, output: str) -> dict[str, Array]:
+def _arrays_of(result: Result, output: str, taken: set[str]) -> dict[str, Array]:
     """Return each statistic and the ends of its interval, by name."""
     statistics = result.statistics[output]
     found = {"mean": vars(statistics.mean), "std": vars(statistics.std)}
@@ -24,12 +24,9 @@ def _arrays_of(result: Result, output: str) -> dict[str, Array]:
         found[f"quantile_{100 * level:02.0f}"] = {key: each[row] for key, each in quantiles.items()}
     for kind in statistics.shares:
         found |= {f"{kind}_{name}": vars(each) for name, each in getattr(statistics, kind).items()}
-    arrays = {
-        f"{name}_{key}".removesuffix("_value"): each
-        for name, own in found.items()
-        for key, each in own.items()
-    }
-    arrays["surrogate_error"] = result.surrogates[output].absolute_error
+    arrays = {_word("surrogate_error", taken): result.surrogates[output].absolute_error}
+    for name, own in found.items():
+        arrays |= {_word(name + f"_{key}" * (key != "value"), taken): each for key, each in own.items()}
     return {name: np.ma.filled(each, np.nan) for name, each in arrays.items()}
 
 
@@ -52,7 +49,7 @@ def write_field(result: Result, output: str, path: Path, mesh: Mesh | None) -> N
     from scipy.io import netcdf_file
 
     geometry, units, taken = result.geometry(output), result.labels.units, set[str]()
-    arrays = {_word(name, taken): each for name, each in _arrays_of(result, output).items()}
+    arrays = _arrays_of(result, output, taken)
     words = {name: _bytes(_word(name, taken)) for name in geometry.coordinates}
     axes = {
         name: np.flatnonzero(np.array(each.shape) > 1).tolist() for name, each in geometry.coordinates.items()

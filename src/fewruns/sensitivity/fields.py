@@ -23,6 +23,7 @@ from fewruns.traces.estimate import student_quantile
 
 _DRAWS = 24
 _DRAWN_SHARE, _FEWEST_DRAWN = 16, 128  # draws are evaluated at one sample point in so many
+_EXTREME_RUNS = 6
 _LOWEST = -20.0  # the log of a value over a point's largest run; below it, single precision turns slow
 _SINGLE = 2e-7  # the rounding of single precision
 _STRETCH = 1 << 16  # values of one block, which stay in the cache
@@ -131,6 +132,29 @@ class _Stretch:
         return np.asarray(shares * (self.variance / (shares.sum(axis=-1) + 1e-300))[..., None])
 
 
+def _unseen(field: Field, at: slice, unit: Array) -> tuple[Array, Array]:
+    """Return two things that held-out runs show at each point, and that draws of the modes do not.
+
+    The first is the error for inputs more extreme than all runs. No mode has a front where no run had one.
+    So the error at a point's most extreme run grows on, by the square of how far that passed the next few.
+    The second is the variance that a blurred front has lost, beyond chance.
+    """
+    if len(rows := field.misses[0]) < 3:
+        return 0 * unit, 0 * unit
+    centre = np.median(field.modes.y[:, at], axis=0)
+    y, predicted = (field.modes.y[rows, at] - centre) / unit, (field.held_out(at) - centre) / unit
+    missed = (
+        np.abs(predicted - y)[np.abs(y).argmax(axis=0), np.arange(len(unit))] - 3 * field.noises[at] / unit
+    )
+    lesser, first = np.sort(np.abs(y), axis=0)[[-min(_EXTREME_RUNS, len(rows) // 2), -1]]
+    beyond = np.maximum(missed, 0) * (first / np.maximum(lesser, 1e-3 * first + 1e-300)) ** 2
+    lost = 2 * (y - predicted) * (predicted - predicted.mean(axis=0))
+    room = np.minimum(field.modes.span / np.maximum(unit, 1e-100 * field.modes.span + 1e-300), 1e100)
+    return np.minimum(beyond, room), np.maximum(
+        lost.mean(axis=0) - lost.std(axis=0) / math.sqrt(len(rows)), 0
+    )
+
+
 def _drawn_rows(points: Points) -> slice:
     return slice(0, max(points.count // _DRAWN_SHARE, _FEWEST_DRAWN))
 
@@ -184,16 +208,29 @@ class FieldAnalysis(Analysis):
             means, variances = part.moments()
             variances, size = variances * ~self.constant[at], np.abs(own.unit)
             rounding = _SINGLE * size * ~self.constant[at]
-            std = size * np.sqrt(
-                _summary(variances, 0, beside=(self.field.absolute_error.ravel()[at] / size) ** 2)
+            beyond, blurred = _unseen(self.field, at, size)
+            variances[0] = np.maximum(variances[0], 0)
+            missed, rare = (
+                (self.field.absolute_error.ravel()[at] / size) ** 2,
+                beyond**2 / len(self.field.modes.y),
             )
+            doubt, spread = missed + rare, _summary(variances, 0, beside=missed + blurred)
+            std = size * np.sqrt(spread + np.outer([0, 0, 1], rare))
             std[1:] = np.maximum(std[1:] + np.outer([-1, 1], rounding), 0)
             cv = size * np.sqrt(np.maximum(variances, 0)) / np.maximum(np.abs(means), 1e-12 * size + 1e-300)
-            moments.append([_summary(means, beside=rounding), std, _summary(cv, 0)])
+            moments.append(
+                [
+                    _summary(means, beside=rounding + size * beyond / len(self.field.modes.y)),
+                    std,
+                    _summary(cv, 0),
+                ]
+            )
             weights = (size / self.field.modes.unit) ** 2 * ~self.constant[at]
             whole = whole + variances @ weights
             for index, found in enumerate(partial(part).swapaxes(1, 2) for partial in partials):
-                shares[index].append(_summary(ratios(found, variances[:, None]), 0, 1))
+                shares[index].append(
+                    _summary(ratios(found, variances[:, None]), 0, 1, doubt / (doubt + variances[0] + 1e-300))
+                )
                 sums[index] = sums[index] + found @ weights
         overall = (_summary(ratios(each, whole[:, None]), 0, 1) for each in sums)
         return np.concatenate(moments, axis=-1), [

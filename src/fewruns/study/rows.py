@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -43,7 +44,7 @@ def read_runs(
     A blank output is missing, and a row with no other has failed.
     `sem` names each output's column of errors. For those in `find_errors`, that is `NAME_sem` where there
     is one. A constant has the value of its column, if the table has one.
-    An output `T` that is no column stands for the vector `T[0]`, `T[1]`, …
+    An output `T` that is no column stands for the vector `T[0]`, `T[1]`, …, or the array `T[0][0]`, …
     """
     names = list(inputs.varying_names if isinstance(inputs, Inputs) else inputs)
     outputs = [outputs] if isinstance(outputs, str) else list(outputs or ())
@@ -53,7 +54,7 @@ def read_runs(
         raise InputError(f"{listing(sorted(repeated))} is named twice among the inputs and outputs.")
     errors = error_columns(sem, outputs)
     conditions = {name: _condition(name, value) for name, value in (where or {}).items()}
-    vectors: dict[str, list[str]] = {}
+    vectors: dict[str, Array] = {}
     keys: dict[str, str] = {}  # of the inputs' columns
     constants = [name for name in inputs.names if name not in names] if isinstance(inputs, Inputs) else []
 
@@ -75,13 +76,13 @@ def read_runs(
         chosen |= {key: header.find(name) for name, (key, _) in conditions.items()}
         for output in outputs:
             vectors[output] = _elements(header, output)
-            chosen |= {name: header.find(name) for name in vectors[output]}
+            chosen |= {name: header.find(name) for name in vectors[output].flat}
             with contextlib.suppress(*([] if output in errors else [MissingColumn])):
                 if output in errors or output in find_errors:
-                    titles = _elements(header, errors.get(output, f"{output}_sem"))
+                    titles = _elements(header, errors.get(output, f"{output}_sem")).ravel()
                     chosen |= {
                         _ERROR + name: header.find(titles[index % len(titles)])
-                        for index, name in enumerate(vectors[output])
+                        for index, name in enumerate(vectors[output].flat)
                     }
         for name in constants:
             with contextlib.suppress(MissingColumn):
@@ -103,7 +104,7 @@ def read_runs(
         )
     for name in (name for name in fixed if words_of(name) in found.columns):
         found.columns[name] = np.array([fixed[name].code(cell) for cell in found.columns[words_of(name)]])
-    used = [*names, *(name for elements in vectors.values() for name in elements)]
+    used = [*names, *(name for elements in vectors.values() for name in elements.flat)]
     found = found.without(
         np.logical_and.reduce([np.isnan(found.columns[name]) for name in used]), "without these columns"
     )
@@ -177,26 +178,36 @@ def error_columns(sem: Any, outputs: Sequence[str]) -> Mapping[str, str]:
     return dict(zip(outputs, given, strict=False))
 
 
-def _elements(header: Header, name: str) -> list[str]:
-    elements = [each for each in header.names if re.fullmatch(rf"{re.escape(name)}\[\d+\]", each)]
-    return elements if len(elements) > 1 and name not in header.names else [name]
+def _elements(header: Header, name: str) -> Array:
+    """Return the titles of an array's columns in its shape, whatever their order; or else the name alone."""
+    titles = [each for each in header.names if re.fullmatch(rf"{re.escape(name)}(\[\d{{1,9}}\])+", each)]
+    if len(titles) < 2 or name in header.names:
+        return np.array(name, object)
+    places = {tuple(map(int, re.findall(r"\d+", each[len(name) :]))): each for each in titles}
+    shape = [max(axis) - min(axis) + 1 for axis in zip(*places, strict=False)]
+    if math.prod(shape) != len(places) or len(set(map(len, places))) > 1:
+        raise InputError(
+            f"the table has {len(places)} columns from {places[min(places)]} to {places[max(places)]}, so "
+            "some between those are missing. Add them, or number the columns without gaps."
+        )
+    return np.array([places[at] for at in sorted(places)], object).reshape(shape)
 
 
 def _runs(
     columns: Mapping[str, Array],
     names: Sequence[str],
-    vectors: Mapping[str, list[str]],
+    vectors: Mapping[str, Array],
     labels: Sequence[str],
     source: str,
 ) -> list[Run]:
-    def stacked(keys: Sequence[str]) -> Array:
-        return columns[keys[0]] if len(keys) == 1 else np.column_stack([columns[key] for key in keys])
+    def stacked(titles: Array, prefix: str = "") -> Array:
+        return np.column_stack([columns[prefix + each] for each in titles.flat]).reshape(
+            len(labels), *titles.shape
+        )
 
-    values = {output: stacked(elements) for output, elements in vectors.items()}
+    values = {output: stacked(titles) for output, titles in vectors.items()}
     errors = {
-        output: stacked([_ERROR + e for e in elements])
-        for output, elements in vectors.items()
-        if _ERROR + elements[0] in columns
+        output: stacked(each, _ERROR) for output, each in vectors.items() if _ERROR + each.flat[0] in columns
     }
     x, runs = np.column_stack([columns[name] for name in names]), []
     for row, label in enumerate(labels):

@@ -131,10 +131,33 @@ class Field(Surrogate):
         return np.asarray(np.vstack([self.mixing @ self.loadings[:-1, points], self._rest[points]]) ** 2)
 
     @cached_property
+    def _noisy_share(self) -> float:
+        """The share of what the modes leave out that is noise, and not the response's own."""
+        modes, data, count = self.modes, self.parts[0].data, len(self.parts)
+        left = float(modes.left[count]) + 1e-300
+        if modes.sem is not None:  # all of it that the parts do not hold
+            return float(
+                np.clip((modes.noise - np.sum((self._latent.noises / modes.unit) ** 2)) / left, 0, 1)
+            )
+        return (
+            min(modes.noise * max(1 - count / (len(modes.y) - 1), 0) / left, 1.0)
+            if not data.repeats
+            else self._repeated()
+        )
+
+    def _repeated(self) -> float:
+        """Return that share as repeats show it."""
+        data, remainder = self.parts[0].data, self.modes.remainder * self.modes.weights
+        firsts = np.unique(data.points, return_index=True)[1][data.points]
+        again = np.flatnonzero(firsts != np.arange(len(data)))
+        pure = np.sum((remainder[again] - remainder[firsts[again]]) ** 2) / (2 * len(again))
+        return min(float(pure / (np.sum(remainder**2) / len(data) + 1e-300)), 1.0)
+
+    @cached_property
     def _noise_variances(self) -> Array:
         """The variance of a run about the mean response, on the modes' scale."""
         levels = np.array([part.noise for part in self.parts]) / self.modes.scales
-        return np.asarray(np.append(levels**2, self.modes.noisy_share) @ self.loadings**2)
+        return np.asarray(np.append(levels**2, self._noisy_share) @ self.loadings**2)
 
     @cached_property
     def centre(self) -> Array:
@@ -148,7 +171,7 @@ class Field(Surrogate):
         low, high = np.sort(self.modes.forward(np.array([y.min(axis=0), y.max(axis=0)])), axis=0)
         return high, np.minimum(1 + (high - low) / 2, _HIGHEST)
 
-    @property
+    @cached_property
     def noises(self) -> Array:
         return np.asarray(np.sqrt(self._noise_variances) * self.modes.weights * self.modes.unit)
 
@@ -174,7 +197,7 @@ class Field(Surrogate):
     def reaches(self, points: Array, level: float) -> Array:
         """Return the squared half-widths of the features' intervals."""
         low, high = self._latent.interval(points, level=level)
-        rest = np.sum(self._course(self.features(points)) ** 2, axis=1) + 1 - self.modes.noisy_share
+        rest = np.sum(self._course(self.features(points)) ** 2, axis=1) + 1 - self._noisy_share
         return np.column_stack(
             [((high - low) / (2 * self.modes.scales)) ** 2, normal_reach(level) ** 2 * rest]
         )
@@ -185,7 +208,7 @@ class Field(Surrogate):
             rough_functions(last.relevance, count, rng),
             rng.normal(size=(count, len(self.parts) + 1)),
         )
-        size = math.sqrt(1 - self.modes.noisy_share)
+        size = math.sqrt(1 - self._noisy_share)
         return lambda x, features: (
             weights @ self._course(features).T + size * rough(last.scaled.standardise(x))
         )

@@ -24,7 +24,7 @@ class Modes:
 
     The modes are those of y or, if it has one `sign`, of log |y|. There each point weighs as much as its
     size, so that the coefficients (n, k) are in the output's units either way.
-    `left[j]` is the variance that j modes leave out, and `noise` what noise gives each mode, both over
+    `left[j]` is the variance that j modes leave out, and `noise` that of a run about the response, both over
     the square of the `unit`. The output cannot pass its `limits`.
     """
 
@@ -61,14 +61,14 @@ class Modes:
         )
 
     def _noise_of(self, sizes: Array) -> float:
-        """Noise spreads over all modes alike, so the least of them bounds it (Marchenko and Pastur)."""
+        """Unknown noise spreads over all modes, so the least of them bounds it (Marchenko and Pastur)."""
         if not len(sizes):
             return 0.0
         if self.sem is not None:
-            return float(np.sum((self._scaled(self.sem) * self.weights) ** 2)) / len(self.y) / len(sizes)
+            return float(np.sum((self._scaled(self.sem) * self.weights) ** 2)) / len(self.y)
         varying = max(int(np.count_nonzero(self.deviations)), 1)
         ratio = min(len(self.y), varying) / max(len(self.y), varying)
-        return float(sizes[min(varying, len(sizes)) - 1] / max((1 - math.sqrt(ratio)) ** 2, 0.1))
+        return float(len(sizes) * sizes[min(varying, len(sizes)) - 1] / max((1 - math.sqrt(ratio)) ** 2, 0.1))
 
     def in_logarithms(self) -> Modes | None:
         """Return the modes of the logarithm, if the output has one sign and a logarithm would bend it."""
@@ -111,6 +111,11 @@ class Modes:
         return np.asarray(found * (found > _ROUNDING * np.abs(self.y[0])))
 
     @cached_property
+    def span(self) -> float:
+        """The range of all values."""
+        return float(np.ptp(self.y))
+
+    @cached_property
     def weights(self) -> Array | float:
         """The size of each point, by which a change of its logarithm becomes one of the output."""
         return np.hypot(self.y.mean(axis=0), self.deviations) / self.unit if self.sign else 1.0
@@ -145,13 +150,6 @@ class Modes:
         found -= self.coefficients / self.scales @ self.loadings
         return np.asarray(found / math.sqrt(max(len(self.y) - 1 - self.coefficients.shape[1], 1)))
 
-    @property
-    def noisy_share(self) -> float:
-        """The share of that remainder that is noise, and not the response's own."""
-        count = self.coefficients.shape[1]
-        others = max(min(len(self.y) - 1, len(self.left) - 1) - count, 0)
-        return min(self.noise * others / (float(self.left[count]) + _TINY), 1.0)
-
     @cached_property
     def projector(self) -> Array:
         """(m, k): changes on the modes' scale to those of the coefficients."""
@@ -166,6 +164,11 @@ class Modes:
         return np.asarray(
             self.unit * np.sqrt(self._scaled(self.sem) ** 2 @ (self.projector / self.unit) ** 2)
         )
+
+    def largest_errors(self) -> Array:
+        """Return their root mean squares, if the points' errors all go together."""
+        errors = np.abs(self._scaled(np.asarray(self.sem))) @ np.abs(self.projector)
+        return np.asarray(np.hypot.reduce(errors) / math.sqrt(len(errors)))
 
     def slopes(self, gradient: Array) -> Array:
         """Return the coefficients' gradients (n, k, d) from the points' (n, m, d)."""

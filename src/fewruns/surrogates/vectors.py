@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,7 @@ Fitter = Callable[[Data, Predictive | None], Predictive]
 
 _NEGLIGIBLE = 0.05  # of the square error so far, for all further modes together
 _UNPREDICTABLE = 0.85  # a held-out error, in deviations
+_FEWEST_FOR_NOISE = 12  # runs
 _PATIENCE = 3  # modes in a row that are unpredictable
 
 
@@ -56,11 +58,22 @@ def _by_modes(columns: Sequence[Data], modes: Modes, fit: Fitter) -> Field:
     """Fit mode after mode, until the rest is small beside the error, or cannot be predicted."""
     parts: list[Predictive] = []
     missed, useful = 0.0, 1
+    largest = modes.largest_errors() if columns[0].errors.any() else None
     for data in tracked(columns, "modes fitted", ends_early=True):
+        if largest is not None and len(data) >= _FEWEST_FOR_NOISE:
+            data = _with_shared_errors(data, largest[len(parts)], fit)
         parts.append(fit(data, parts[-1] if parts else None))
         error = held_out_error(parts[-1])
         useful = len(parts) if error < _UNPREDICTABLE else useful
         missed += (error * data.scale / modes.unit) ** 2
         if modes.left[len(parts)] < _NEGLIGIBLE * missed or len(parts) - useful >= _PATIENCE:
             break
-    return Field(parts[:useful], modes)
+    # Where noise is known, a mode that it hides keeps its fit, which allows for a response there.
+    return Field(parts if largest is not None or columns[0].repeats else parts[:useful], modes)
+
+
+def _with_shared_errors(data: Data, largest: float, fit: Fitter) -> Data:
+    """Raise a mode's errors to the scatter that its runs show, as far as the points' errors explain it."""
+    independent = np.hypot.reduce(data.errors) / np.sqrt(len(data))
+    scatter = min(fit(replace(data, sem=None), None).noise, largest)
+    return replace(data, sem=data.errors * scatter / independent) if scatter > independent > 0 else data

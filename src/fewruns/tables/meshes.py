@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,19 @@ class Mesh:
             for name, each, size in zip("xyz", at.T.astype(float), extents, strict=False)
             if size > 1e-6 * extents.max()
         }
+
+    @property
+    def digest(self) -> str:
+        """What tells how the cells are numbered and joined. Their points may move."""
+        blocks = (
+            block.data
+            if isinstance(block.data, np.ndarray)
+            else np.concatenate([face for cell in block.data for face in cell])
+            for block in self._mesh.cells
+        )
+        return hashlib.sha256(b"".join(np.asarray(each, np.int64).tobytes() for each in blocks)).hexdigest()[
+            :16
+        ]
 
     def write(self, path: Path, fields: Mapping[str, Array]) -> None:
         """Write other fields on this mesh, as a .vtu file."""

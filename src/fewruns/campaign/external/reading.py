@@ -85,9 +85,7 @@ class Reading:
         for name, source in self.sources.items():
             with contextlib.suppress(InputError, FileNotFoundError):
                 if is_mesh(source.file) and (files := matches(folder.path, source.file, self._given)):
-                    found[name] = read_mesh(
-                        folder.path / files[-1], source.key or (source.column and str(source.column)) or None
-                    )
+                    found[name] = read_mesh(folder.path / files[-1], source.name)
         return found
 
     def _stored_names(self, record: Record) -> dict[str, str]:

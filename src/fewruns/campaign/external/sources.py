@@ -13,7 +13,7 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.campaign.external.keys import last_match, look_up, numbers
-from fewruns.campaign.outputs import Output
+from fewruns.campaign.outputs import OnMesh, Output
 from fewruns.campaign.record import STDOUT
 from fewruns.errors import InputError, RunError, check_choice, listing
 from fewruns.files import read_bytes
@@ -87,6 +87,11 @@ class Source:
         return {key: value for key, value in vars(self).items() if value is not None}
 
     @property
+    def name(self) -> str | None:
+        """The name of the field, in a mesh file."""
+        return self.key if self.column is None else str(self.column)
+
+    @property
     def dialect(self) -> Dialect:
         """What the user has said of the file's form."""
         return Dialect(decimal=self.decimal, delimiter=self.delimiter, dates=self.dates)
@@ -106,13 +111,16 @@ class Source:
         `file` is the one that a pattern stands for.
         """
         path = f"{folder}/{file or self.file}"
+        if is_mesh(path) and self.pattern is None:
+            mesh = read_mesh(path, self.name)
+            return OnMesh(mesh.values, sem=self.sem and read_mesh(path, self.sem).values, mesh=mesh.digest)
         read = _File(path, self, start, {} if encodings is None else encodings)
         if self.pattern is not None:
             return Output(last_match(read.stretches(), self.pattern, read.path, self.decimal))
         if self.column is None and self.key is None:
             return Output(read.only_value())
         get = partial(self._column, read)
-        if self.key is not None and read.is_text and not is_mesh(path):
+        if self.key is not None and read.is_text:
             get = partial(look_up, read.stretches, path=read.path, decimal=self.decimal)
         gradient = self.gradient and (
             {name: get(key) for name, key in self.gradient.items()}
@@ -151,9 +159,7 @@ class _File:
         return table.finish(may_be_cut=False)
 
     def array(self, name: str | None) -> Array | None:
-        """Return a field of a mesh, or a variable of two or more dimensions."""
-        if is_mesh(self.path):
-            return read_mesh(self.path, name).values
+        """Return a variable of two or more dimensions, if the file has one."""
         found = None if self.is_text else read_array(self.path, name)
         return found if found is not None and found.ndim > 1 else None
 
