@@ -24,6 +24,13 @@ def _ablation(request):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _blank_figures(request, monkeypatch):
+    """Hundreds of studies write a report that nobody reads. Their charts are made, but not drawn."""
+    if request.path.parent.name in ("campaign", "inputs", "intervals", "methods", "study"):
+        monkeypatch.setattr("fewruns.report.page.as_svg", lambda *_: "<svg></svg>")
+
+
 @pytest.fixture
 def data():
     """The folder of real files written by other people's codes, which is not part of the project."""

@@ -98,6 +98,7 @@ def test_an_output_over_the_limit_ends_the_study_after_one_run(tmp_path):
         fr.Reduce(tolerance=0.02, procedure="paper"),
     ],
 )
+@pytest.mark.slow
 def test_every_method_takes_a_field(method, tmp_path):
     result = study(
         lambda a, b, c: plane(a, b) + 1e-4 * c, method, INPUTS | {"c": fr.Uniform(0, 1)}, folder=tmp_path
@@ -160,6 +161,7 @@ meshio.Mesh(points, {"quad": quads}, {"U": a * points}, cells).write("out.vtu")
 """
 
 
+@pytest.mark.slow
 def test_a_mesh_gives_its_coordinates_and_gets_the_statistics_back(tmp_path):
     def run(**keys):
         outputs = {name: {"file": "*.vtu", "key": key} for name, key in keys.items()}
@@ -213,6 +215,7 @@ def test_a_tables_columns_go_by_their_numbers_and_its_own_runs_are_read_again(tm
         fr.fit(table.drop(columns="y[1][5]"), INPUTS, "y")
 
 
+@pytest.mark.slow
 def test_a_field_on_cells_in_another_order_is_left_out(tmp_path):
     script = MESH.replace("centres =", "quads = quads[::-1] if a > 1.8 else quads\ncentres =")
     program = fr.Program(

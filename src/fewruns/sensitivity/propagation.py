@@ -78,12 +78,12 @@ def _point_count(inputs: Inputs, model: Surrogate | int) -> int:
     """Return the size of the samples for a surrogate, or for a cheap function of so many outputs."""
     if not inputs.varying:
         raise InputError("no input varies, so there is no uncertainty to propagate.")
-    cost, fewest = float(model) if isinstance(model, int) else 0.0, 11
+    cost, powers = float(model) if isinstance(model, int) else 0.0, (11, 16)
     for part in () if isinstance(model, int) else model.parts:
         cost += 1 if isinstance(part, Expansion) else max(3, len(part.data) / 30)
     if isinstance(model, Field):
-        cost, fewest = cost / _FIELD_PATIENCE + math.prod(model.shape) / _POINTS_A_FUNCTION, 10
-    return 1 << int(np.clip(math.log2(_EVALUATIONS / (cost * (len(inputs.varying) + 2))), fewest, 16))
+        cost, powers = cost / _FIELD_PATIENCE + math.prod(model.shape) / _POINTS_A_FUNCTION, (10, 13)
+    return 1 << int(np.clip(math.log2(_EVALUATIONS / (cost * (len(inputs.varying) + 2))), *powers))
 
 
 def _of_function(function: Callable[..., Any], inputs: Inputs, seed: int) -> Analysis:
