@@ -120,9 +120,9 @@ def profile_table(result: Result, output: str) -> tuple[list[str], list[list[str
             "greatest mean": mean.value.argmax(),
         }
         rows = [
-            [words, geometry.place(at), str(mean.at(at)), str(std.at(at))] for words, at in extremes.items()
+            [words, str(mean.at(at)), str(std.at(at)), geometry.place(at)] for words, at in extremes.items()
         ]
-        return [f"of {size:,} values", "at", "mean", "deviation"], rows
+        return [f"of {size:,} values", "mean", "deviation", "at"], rows
     points = np.union1d(
         thinned(size, _MOST_POINTS), [result.statistics[output].widest] * result.is_field(output)
     ).astype(int)

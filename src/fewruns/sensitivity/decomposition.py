@@ -9,7 +9,7 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.sensitivity.quantity import DRAWS
 from fewruns.surrogates.chaos.expansion import Expansion
-from fewruns.surrogates.surrogate import Response
+from fewruns.surrogates.response import Response
 
 
 class Decomposition(Protocol):

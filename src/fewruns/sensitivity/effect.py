@@ -6,7 +6,7 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.inputs.distribution import normal_quantile
-from fewruns.surrogates.surrogate import Response
+from fewruns.surrogates.response import Response
 
 _FALSE_ALARMS = 0.02  # of the permutation test
 _PERMUTATIONS = 499

@@ -14,7 +14,7 @@ from fewruns.sensitivity.decomposition import Decomposition
 from fewruns.sensitivity.quantity import DRAWS, Quantity, summarise
 from fewruns.sensitivity.sampling import MonteCarlo, Points
 from fewruns.sensitivity.values import Statistic, Values, weighted_quantiles
-from fewruns.surrogates.surrogate import Sampler
+from fewruns.surrogates.response import Sampler
 
 _ROUNDING = 1e-9
 _TAIL = 0.25  # of the output's probability

@@ -25,7 +25,8 @@ from fewruns.sensitivity.statistics import Statistics
 from fewruns.surrogates.chaos.expansion import Expansion
 from fewruns.surrogates.data import UNBOUNDED
 from fewruns.surrogates.field import Field
-from fewruns.surrogates.surrogate import Response, Sampler, Surrogate
+from fewruns.surrogates.response import Response, Sampler
+from fewruns.surrogates.surrogate import Surrogate
 
 _EVALUATIONS = 2**19  # of a cheap function or an expansion; a Gaussian process gets fewer as it grows
 _FIELD_PATIENCE, _POINTS_A_FUNCTION = 16, 4096  # a field may take longer, and its points come cheap

@@ -14,7 +14,7 @@ from fewruns.inputs.designs import unit_points
 from fewruns.inputs.distribution import normal_quantile
 from fewruns.inputs.joint import Inputs
 from fewruns.sensitivity.quantity import DRAWS
-from fewruns.surrogates.surrogate import Sampler
+from fewruns.surrogates.response import Sampler
 
 BLOCKS = 8
 _SMALL = 1024  # points at which posterior draws are evaluated; only their differences count

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewruns.arrays import Array
 from fewruns.sensitivity.sampling import BLOCKS, Points, with_scatter
-from fewruns.surrogates.surrogate import Sampler
+from fewruns.surrogates.response import Sampler
 
 Statistic = Callable[[Array, Array], Array]  # values (rows, n) and weights (n,) that sum to 1, to (rows, k)
 

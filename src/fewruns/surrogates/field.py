@@ -22,7 +22,8 @@ from fewruns.surrogates.data import UNBOUNDED, checked_errors, prepare
 from fewruns.surrogates.modes import Modes
 from fewruns.surrogates.predictive import Predictive, rough_functions
 from fewruns.surrogates.reduced import Reduced
-from fewruns.surrogates.surrogate import Response, Stack, Surrogate, normal_reach
+from fewruns.surrogates.response import Response, Stack
+from fewruns.surrogates.surrogate import Surrogate, normal_reach
 
 _JUDGED = 256  # inputs at which errors are averaged
 _AT_ONCE = 1 << 20  # values

@@ -17,7 +17,8 @@ from fewruns.surrogates.field import Field
 from fewruns.surrogates.gp.process import GaussianProcess
 from fewruns.surrogates.modes import Modes
 from fewruns.surrogates.reduced import Reduced, narrowed, restricted
-from fewruns.surrogates.surrogate import Response, Surrogate
+from fewruns.surrogates.response import Response
+from fewruns.surrogates.surrogate import Surrogate
 from fewruns.surrogates.vectors import assemble
 
 

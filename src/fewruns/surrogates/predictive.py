@@ -23,7 +23,8 @@ from fewruns.surrogates import unseen
 from fewruns.surrogates.bounds import drawn_bounds
 from fewruns.surrogates.calibration import Factor, HeldOut, folds
 from fewruns.surrogates.data import Data
-from fewruns.surrogates.surrogate import Response, Sampler, normal_reach
+from fewruns.surrogates.response import Response, Sampler
+from fewruns.surrogates.surrogate import normal_reach
 from fewruns.surrogates.unseen import Tail
 from fewruns.surrogates.warp import Warp
 

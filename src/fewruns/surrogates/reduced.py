@@ -13,7 +13,7 @@ import numpy as np
 from fewruns.arrays import Array
 from fewruns.inputs.joint import Inputs
 from fewruns.surrogates.data import Data, prepare
-from fewruns.surrogates.surrogate import Response, Sampler
+from fewruns.surrogates.response import Response, Sampler
 
 
 def centre_of(inputs: Inputs) -> Array:

@@ -23,7 +23,8 @@ from fewruns.surrogates.gp.process import MOST_RUNS, GaussianProcess
 from fewruns.surrogates.modes import Modes
 from fewruns.surrogates.predictive import Predictive
 from fewruns.surrogates.reduced import Reduced
-from fewruns.surrogates.surrogate import Response, Surrogate
+from fewruns.surrogates.response import Response
+from fewruns.surrogates.surrogate import Surrogate
 from fewruns.surrogates.validation import Validation
 from fewruns.surrogates.vectors import Fitter, fit_columns, held_out_error
 from fewruns.threads import threads_for

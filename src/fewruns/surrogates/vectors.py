@@ -12,7 +12,8 @@ from fewruns.surrogates.data import Data, Layout, latent_columns
 from fewruns.surrogates.field import Field
 from fewruns.surrogates.modes import Modes
 from fewruns.surrogates.predictive import Predictive
-from fewruns.surrogates.surrogate import Response, Stack, Surrogate
+from fewruns.surrogates.response import Response, Stack
+from fewruns.surrogates.surrogate import Surrogate
 
 # One column of runs to its fit. That of a field's mode may start from the fit of the mode before.
 Fitter = Callable[[Data, Predictive | None], Predictive]
