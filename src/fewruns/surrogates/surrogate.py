@@ -9,7 +9,7 @@ from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from fewruns.errors import listing
 from fewruns.inputs.joint import Inputs
 from fewruns.surrogates.archive import Archive, write_archive
 from fewruns.tables.display import html_table
+
+if TYPE_CHECKING:
+    from fewruns.surrogates.response import Response
 
 
 @lru_cache(maxsize=16)
