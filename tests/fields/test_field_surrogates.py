@@ -142,3 +142,11 @@ def test_the_deviation_holds_where_a_front_goes_further_than_in_any_run(fits):
     std = runs_of("shock", 8192, seed=9)[2].std(axis=0)
     found = fr.propagate(fits["shock"]).std
     assert np.mean(((found.low < std) & (std < found.high))[std > 0.01 * std.max()]) > 0.85
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_quantile_many_decades_below_the_largest_run_holds(sign):
+    rates = np.linspace(0, 12, 40)
+    y = sign * np.exp(np.outer((x := PLANE.sample(30))[:, 1], rates))
+    found = fr.propagate(fr.fit_gp(x, y, inputs=PLANE)).quantile(0.05 if sign > 0 else 0.95)
+    assert found.low[-1] <= sign * np.exp(-1.645 * rates[-1]) <= found.high[-1]

@@ -270,6 +270,8 @@ class FieldAnalysis(Analysis):
             scaled = own.loadings @ self._features[0](x)
             half = np.sqrt((self.field.error_loadings(at) * own.scale**2).T.astype(np.float32) @ reaches)
             values = np.array([own.backward(each) for each in (scaled - half, scaled + half, scaled)])
+            if self.field.modes.sign:  # a value that was raised to the lowest may be any smaller one
+                values[0] *= values[0] > 2 * math.exp(_LOWEST)
             yield np.abs(own.unit), own.offset, values[[2, 0, 1]] if own.unit[0] > 0 else -values[[2, 1, 0]]
 
     def _chance(self, shares: Array) -> Array:
